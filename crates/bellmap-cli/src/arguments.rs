@@ -1,0 +1,162 @@
+//! The commands and their options. The doc comments are the help text.
+
+use std::path::PathBuf;
+
+use bellmap::Requirement;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+const TABLE: &str = "\
+FILE is a CSV table with a row for each transition:
+
+  state,action,next_state,probability,terminal,reward,shaped
+  home,leave,goal,1,true,1,3.5
+
+Without 'probability' it is a log of visits. Every other column of numbers is a reward.";
+
+const EXAMPLES: &str = "\
+Examples:
+  bellmap compare lake.csv reward shaped --gamma 0.99
+  bellmap solve lake.csv --gamma 0.99 -o policy.csv
+  bellmap evaluate lake.csv policy.csv --gamma 0.99
+
+Exit status:
+  0  fine
+  1  the rewards differ
+  2  bad input or usage
+  3  undecided, or the tolerance was not reached";
+
+const VERDICTS: &str = "\
+The verdict is the first of these that holds, with this exit status:
+  0  equivalent      a positive multiple of the reference, plus potential shaping
+  0  same_order      all policies rank alike under these dynamics
+  0  same_optimum    every policy that is best for the candidate is best for the reference
+  1  different       some policy that is best for the candidate loses reference value
+  1  not_equivalent  on a log: no scale and potential fit
+  3  undecided       the data or its precision cannot tell";
+
+/// Does a changed reward still ask for the same behaviour?
+#[derive(Parser)]
+#[command(name = "bellmap", bin_name = "bellmap", version, max_term_width = 100)]
+#[command(after_help = format!("{TABLE}\n\n{EXAMPLES}"))]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Say whether two rewards ask for the same behaviour, and if not, what is lost and where
+    #[command(after_help = format!("{TABLE}\n\n{VERDICTS}"))]
+    Compare(Compare),
+    /// Find the optimal values and policy, with a bound on their error
+    #[command(after_help = TABLE)]
+    Solve(Solve),
+    /// Find what a given policy earns, and where it spends its time
+    #[command(after_help = TABLE)]
+    Evaluate(Evaluate),
+    /// Take all potential shaping out of a reward
+    #[command(after_help = TABLE)]
+    Canonicalize(Canonicalize),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Reading {
+    Model,
+    Log,
+}
+
+/// What every command takes.
+#[derive(Args)]
+pub struct Common {
+    /// The table of transitions
+    pub file: PathBuf,
+    /// The discount, from 0 to 1
+    #[arg(long, value_name = "G", allow_negative_numbers = true)]
+    pub gamma: Option<f64>,
+    /// Read the table as this, whatever its columns suggest
+    #[arg(long = "as", value_name = "KIND", help_heading = "Reading")]
+    pub reading: Option<Reading>,
+    /// Estimate a log's probabilities from its visits
+    #[arg(long, help_heading = "Reading")]
+    pub from_counts: bool,
+    /// Rescale probabilities that do not add up to 1
+    #[arg(long, help_heading = "Reading")]
+    pub normalize: bool,
+    /// Print the whole answer as one JSON object
+    #[arg(long, help_heading = "Output")]
+    pub json: bool,
+    /// Write the answer's table as CSV
+    #[arg(short, long, value_name = "FILE", help_heading = "Output")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Start {
+    /// Start every episode here [default: the table's start, else any state that has rows]
+    #[arg(long, value_name = "STATE", allow_negative_numbers = true)]
+    pub start: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Which {
+    /// The reward's column [default: 'reward', or the only one]
+    #[arg(long, value_name = "NAME")]
+    pub reward: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Tolerance {
+    /// The largest error allowed in any value [default: 1e-8 of the largest value]
+    #[arg(long, value_name = "T", allow_negative_numbers = true)]
+    pub tol: Option<f64>,
+}
+
+#[derive(Args)]
+pub struct Compare {
+    #[command(flatten)]
+    pub common: Common,
+    /// The reward that says what you want
+    pub reference: String,
+    /// The changed reward
+    pub candidate: String,
+    #[command(flatten)]
+    pub start: Start,
+    /// Exit with 1 unless the verdict is at least this: equivalent, same_order or same_optimum
+    #[arg(long, value_name = "VERDICT", default_value = "same_optimum")]
+    pub require: Requirement,
+}
+
+#[derive(Args)]
+pub struct Solve {
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    pub which: Which,
+    #[command(flatten)]
+    pub tolerance: Tolerance,
+}
+
+#[derive(Args)]
+pub struct Evaluate {
+    #[command(flatten)]
+    pub common: Common,
+    /// A table of state, action and, for a stochastic policy, probability
+    pub policy: PathBuf,
+    #[command(flatten)]
+    pub which: Which,
+    #[command(flatten)]
+    pub tolerance: Tolerance,
+    #[command(flatten)]
+    pub start: Start,
+}
+
+#[derive(Args)]
+pub struct Canonicalize {
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    pub which: Which,
+    /// The error allowed, as a share of the canonical reward's norm [default: 1e-10]
+    #[arg(long, value_name = "T", allow_negative_numbers = true)]
+    pub tol: Option<f64>,
+}

@@ -1,0 +1,151 @@
+//! Any answer, with its text, JSON and table.
+
+use std::any::Any;
+use std::fmt::Display;
+
+use bellmap::{CanonicalForm, Comparison, Evaluation, Solution, Table};
+use numpy::{IntoPyArray, ToPyArray};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use serde::Serialize;
+
+use crate::convert::{self, Object, fields};
+use crate::signals::raise;
+
+type Fields<'py> = PyResult<Bound<'py, PyDict>>;
+
+/// What the Python class of an answer is made from.
+pub trait Convertible: Display + Send + Sync + Any {
+    fn table(&self) -> Table;
+    fn fields<'py>(&self, py: Python<'py>) -> Fields<'py>;
+}
+
+impl Convertible for Solution {
+    fn table(&self) -> Table {
+        self.to_table()
+    }
+
+    fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
+        let policy = (0..self.values().len())
+            .map(|state| self.action(state).map_or(-1, |action| action as i64));
+        fields!(py, {
+            "values": self.values().to_pyarray(py),
+            "policy": policy.collect::<Vec<_>>().into_pyarray(py),
+            "error_bound": self.error_bound(),
+        })
+    }
+}
+
+impl Convertible for Evaluation {
+    fn table(&self) -> Table {
+        self.to_table()
+    }
+
+    fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
+        fields!(py, {
+            "values": self.values().to_pyarray(py),
+            "error_bound": self.error_bound(),
+            "occupancy": self.occupancy().map(|shares| shares.to_pyarray(py)),
+            "occupancy_error_bound": self.occupancy_error_bound(),
+        })
+    }
+}
+
+impl Convertible for CanonicalForm {
+    fn table(&self) -> Table {
+        self.to_table()
+    }
+
+    fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
+        fields!(py, {
+            "reward": self.reward().to_pyarray(py),
+            "potential": self.potential().to_pyarray(py),
+            "error_estimate": self.error_estimate(),
+        })
+    }
+}
+
+impl Convertible for Comparison {
+    fn table(&self) -> Table {
+        self.to_table()
+    }
+
+    fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
+        fields!(py, {
+            "verdict": self.verdict.name(),
+            "reason": &self.reason,
+            "regret": self.regret,
+            "regret_bound": self.regret_bound,
+            "optimal_return": self.optimal_return,
+            "distance": self.distance,
+            "scale": self.scale,
+            "left_out": self.left_out,
+            "notes": &self.notes,
+        })
+    }
+}
+
+#[pyclass(frozen, module = "bellmap._core")]
+pub struct Answer {
+    model: bellmap::Model,
+    answer: Box<dyn Convertible>,
+    json: fn(&dyn Any) -> Option<String>,
+    /// Says that the tolerance was not reached.
+    #[pyo3(get)]
+    shortfall: Option<String>,
+}
+
+impl Answer {
+    pub fn new<T: Convertible + Serialize>(
+        model: &bellmap::Model,
+        (answer, shortfall): (T, Option<String>),
+    ) -> Self {
+        let json = |answer: &dyn Any| serde_json::to_string(answer.downcast_ref::<T>()?).ok();
+        Self { model: model.clone(), answer: Box::new(answer), json, shortfall }
+    }
+
+    fn get<T: Any>(&self) -> PyResult<&T> {
+        (&*self.answer as &dyn Any)
+            .downcast_ref()
+            .ok_or_else(|| PyTypeError::new_err("this is another kind of answer"))
+    }
+}
+
+#[pymethods]
+impl Answer {
+    fn text(&self) -> String {
+        self.answer.to_string()
+    }
+
+    fn json(&self) -> PyResult<String> {
+        (self.json)(&*self.answer)
+            .ok_or_else(|| PyValueError::new_err("the answer has no JSON form"))
+    }
+
+    fn table<'py>(&self, py: Python<'py>) -> PyResult<Vec<(String, Object<'py>)>> {
+        let columns = self.answer.table().columns.into_iter();
+        columns.map(|(heading, column)| Ok((heading, convert::column(py, column)?))).collect()
+    }
+
+    fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
+        self.answer.fields(py)
+    }
+
+    fn meets(&self, requirement: &str) -> PyResult<bool> {
+        Ok(self.get::<Comparison>()?.verdict.meets(requirement.parse().map_err(raise)?))
+    }
+
+    fn witness<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
+        let Some(witness) = &self.get::<Comparison>()?.witness else { return Ok(None) };
+        let [first, second] =
+            witness.policies.each_ref().map(|policy| convert::policy(py, &self.model, policy));
+        let fields = fields!(py, {
+            "policies": (first?, second?),
+            "reference_returns": <(f64, f64)>::from(witness.reference_returns),
+            "candidate_returns": <(f64, f64)>::from(witness.candidate_returns),
+            "error_bound": witness.error_bound,
+        });
+        fields.map(Some)
+    }
+}

@@ -1,0 +1,27 @@
+//! The Python package's native module. It converts, and leaves all logic to the library.
+
+mod answer;
+mod convert;
+mod model;
+mod signals;
+
+/// Private to the `bellmap` package.
+#[pyo3::pymodule]
+mod _core {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::answer::Answer;
+    #[pymodule_export]
+    use crate::model::Model;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn run(py: Python, args: Vec<OsString>) -> u8 {
+        py.detach(|| bellmap_cli::run(args))
+    }
+}

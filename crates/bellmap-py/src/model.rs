@@ -1,0 +1,260 @@
+//! The model's methods, one for each of the library's.
+
+use std::path::PathBuf;
+
+use bellmap::{
+    Arrays, CanonicalOptions, CompareOptions, EvaluateOptions, Kind, Policy, SolveOptions,
+};
+use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray3};
+use pyo3::exceptions::{PyKeyError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::answer::Answer;
+use crate::convert::{self, Cells, Floats, Object, Reading};
+use crate::signals::{detached, raise};
+
+type Array<'py> = Bound<'py, PyArray1<f64>>;
+
+#[pyclass(frozen, module = "bellmap._core")]
+pub struct Model(bellmap::Model);
+
+/// P, in whichever form it already has.
+#[derive(FromPyObject)]
+enum Transitions<'py> {
+    Dense(PyReadonlyArray3<'py, f64>),
+    Narrow(Vec<(PyReadonlyArray1<'py, i32>, PyReadonlyArray1<'py, i32>, Floats<'py>)>),
+    Wide(Vec<(PyReadonlyArray1<'py, i64>, PyReadonlyArray1<'py, i64>, Floats<'py>)>),
+}
+
+#[derive(FromPyObject)]
+enum AnyPolicy<'py> {
+    Probabilities(Floats<'py>),
+    Actions(PyReadonlyArray1<'py, i64>),
+    Table(Vec<(String, Cells<'py>)>),
+}
+
+/// Builds from compressed rows: one matrix with a row for each pair, or one for each action.
+fn from_compressed<I>(
+    py: Python,
+    matrices: &[(PyReadonlyArray1<I>, PyReadonlyArray1<I>, Floats)],
+    arrays: Arrays,
+    gamma: f64,
+) -> PyResult<bellmap::Model>
+where
+    I: numpy::Element + Copy + Into<i64> + Sync,
+{
+    let mut slices = Vec::new();
+    for (offsets, columns, values) in matrices {
+        let (offsets, columns, values) =
+            (offsets.as_slice()?, columns.as_slice()?, values.as_slice()?);
+        let ends = offsets.iter().map(|&end| end.into() as usize);
+        let fits = ends.clone().is_sorted() && ends.last() <= Some(columns.len().min(values.len()));
+        if !fits || offsets.len() != arrays.reward.len() / matrices.len() + 1 {
+            return Err(PyValueError::new_err("P is not a valid sparse matrix"));
+        }
+        slices.push((offsets, columns, values));
+    }
+    let outcomes = |state: usize, action: usize| {
+        let (matrix, row) =
+            if slices.len() == 1 { (0, state * arrays.actions + action) } else { (action, state) };
+        let (offsets, columns, values) = slices[matrix];
+        let range = offsets[row].into() as usize..offsets[row + 1].into() as usize;
+        columns[range.clone()]
+            .iter()
+            .zip(&values[range])
+            .map(|(&next, &p)| (next.into() as usize, p))
+    };
+    detached(py, |_| bellmap::Model::from_arrays(arrays, gamma, outcomes))
+}
+
+impl Model {
+    fn policy(&self, policy: AnyPolicy) -> PyResult<Policy> {
+        let made = match policy {
+            AnyPolicy::Probabilities(chances) => {
+                Policy::from_probabilities(&self.0, chances.as_slice()?)
+            }
+            AnyPolicy::Actions(actions) => {
+                let actions: Vec<_> =
+                    actions.as_array().iter().map(|&action| action.try_into().ok()).collect();
+                Policy::from_actions(&self.0, &actions)
+            }
+            AnyPolicy::Table(columns) => Policy::from_table(&self.0, convert::table(columns)?),
+        };
+        made.map_err(raise)
+    }
+}
+
+#[pymethods]
+impl Model {
+    #[staticmethod]
+    fn load(py: Python, path: PathBuf, reading: Reading) -> PyResult<Self> {
+        let options = reading.options()?;
+        detached(py, |observer| bellmap_io::load(&path, reading.gamma, &options, observer))
+            .map(Self)
+    }
+
+    #[staticmethod]
+    fn from_table(py: Python, columns: Vec<(String, Cells)>, reading: Reading) -> PyResult<Self> {
+        let (table, options) = (convert::table(columns)?, reading.options()?);
+        detached(py, |_| {
+            bellmap::Model::from_table(table, bellmap::discount(reading.gamma)?, &options)
+        })
+        .map(Self)
+    }
+
+    #[staticmethod]
+    fn from_arrays(
+        py: Python,
+        p: Transitions,
+        size: (usize, usize),
+        reward: Floats,
+        gamma: Option<f64>,
+        normalize: bool,
+    ) -> PyResult<Self> {
+        let arrays =
+            Arrays { states: size.0, actions: size.1, reward: reward.as_slice()?, normalize };
+        let gamma = bellmap::discount(gamma).map_err(raise)?;
+        let model = match p {
+            Transitions::Narrow(matrices) => from_compressed(py, &matrices, arrays, gamma),
+            Transitions::Wide(matrices) => from_compressed(py, &matrices, arrays, gamma),
+            Transitions::Dense(p) => {
+                let p = p.as_array();
+                let row = |state, action| {
+                    p.index_axis_move(numpy::ndarray::Axis(0), state)
+                        .index_axis_move(numpy::ndarray::Axis(0), action)
+                };
+                detached(py, |_| {
+                    bellmap::Model::from_arrays(arrays, gamma, |s, a| {
+                        row(s, a).into_iter().copied().enumerate()
+                    })
+                })
+            }
+        };
+        model.map(Self)
+    }
+
+    fn __str__(&self) -> String {
+        self.0.to_string()
+    }
+
+    fn states<'py>(&self, py: Python<'py>) -> PyResult<Vec<Object<'py>>> {
+        convert::labels(py, self.0.states())
+    }
+
+    fn actions<'py>(&self, py: Python<'py>) -> PyResult<Vec<Object<'py>>> {
+        convert::labels(py, self.0.actions())
+    }
+
+    /// The numbers of states, actions and rows.
+    fn size(&self) -> (usize, usize, usize) {
+        (self.0.states().len(), self.0.actions().len(), self.0.rows())
+    }
+
+    fn is_log(&self) -> bool {
+        self.0.kind() == Kind::Log
+    }
+
+    fn gamma(&self) -> f64 {
+        self.0.gamma()
+    }
+
+    fn rewards(&self) -> Vec<&str> {
+        self.0.reward_names().collect()
+    }
+
+    fn notes(&self) -> &[String] {
+        self.0.notes()
+    }
+
+    fn start<'py>(&self, py: Python<'py>) -> Array<'py> {
+        self.0.start().into_owned().into_pyarray(py)
+    }
+
+    fn headings(&self) -> Vec<&str> {
+        self.0.headings()
+    }
+
+    fn column<'py>(&self, py: Python<'py>, heading: &str) -> PyResult<Object<'py>> {
+        convert::column(
+            py,
+            self.0.column(heading).ok_or_else(|| PyKeyError::new_err(heading.to_owned()))?,
+        )
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        detached(py, |observer| bellmap_io::save(&self.0.to_table(), &path, observer))
+    }
+
+    fn with_reward(&self, py: Python, name: &str, values: Floats) -> PyResult<Self> {
+        let values = values.to_vec()?;
+        detached(py, |_| self.0.with_reward(name, values)).map(Self)
+    }
+
+    fn with_start(&self, state: &str) -> PyResult<Self> {
+        self.0.with_start(state).map(Self).map_err(raise)
+    }
+
+    fn with_start_distribution(&self, chances: Floats) -> PyResult<Self> {
+        self.0.with_start_distribution(chances.to_vec()?).map(Self).map_err(raise)
+    }
+
+    fn gradient<'py>(&self, py: Python<'py>, potential: Floats) -> PyResult<Array<'py>> {
+        Ok(self.0.gradient(potential.as_slice()?).map_err(raise)?.into_pyarray(py))
+    }
+
+    fn divergence<'py>(&self, py: Python<'py>, reward: Floats) -> PyResult<Array<'py>> {
+        Ok(self.0.divergence(reward.as_slice()?).map_err(raise)?.into_pyarray(py))
+    }
+
+    fn laplacian<'py>(&self, py: Python<'py>, potential: Floats) -> PyResult<Array<'py>> {
+        Ok(self.0.laplacian(potential.as_slice()?).map_err(raise)?.into_pyarray(py))
+    }
+
+    fn solve(&self, py: Python, reward: Option<&str>, tol: Option<f64>) -> PyResult<Answer> {
+        let outcome =
+            detached(py, |observer| self.0.solve(&SolveOptions { reward, tol }, observer))?;
+        Ok(Answer::new(&self.0, outcome.into_parts()))
+    }
+
+    fn evaluate(
+        &self,
+        py: Python,
+        policy: AnyPolicy,
+        reward: Option<&str>,
+        tol: Option<f64>,
+        occupancy: bool,
+    ) -> PyResult<Answer> {
+        let (policy, options) = (self.policy(policy)?, EvaluateOptions { reward, tol, occupancy });
+        let outcome = detached(py, |observer| self.0.evaluate(&policy, &options, observer))?;
+        Ok(Answer::new(&self.0, outcome.into_parts()))
+    }
+
+    fn evaluate_batch<'py>(
+        &self,
+        py: Python<'py>,
+        policies: Floats,
+        reward: Option<&str>,
+        tol: Option<f64>,
+    ) -> PyResult<(Array<'py>, Option<String>)> {
+        let (policies, options) =
+            (policies.as_slice()?, EvaluateOptions { reward, tol, occupancy: false });
+        let (values, shortfall) =
+            detached(py, |observer| self.0.evaluate_batch(policies, &options, observer))?
+                .into_parts();
+        Ok((values.into_pyarray(py), shortfall))
+    }
+
+    fn canonicalize(&self, py: Python, reward: Option<&str>, tol: Option<f64>) -> PyResult<Answer> {
+        let outcome = detached(py, |observer| {
+            self.0.canonicalize(&CanonicalOptions { reward, tol }, observer)
+        })?;
+        Ok(Answer::new(&self.0, outcome.into_parts()))
+    }
+
+    fn compare(&self, py: Python, reference: &str, candidate: &str) -> PyResult<Answer> {
+        let comparison = detached(py, |observer| {
+            self.0.compare(reference, candidate, &CompareOptions::default(), observer)
+        })?;
+        Ok(Answer::new(&self.0, (comparison, None)))
+    }
+}

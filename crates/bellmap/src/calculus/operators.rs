@@ -1,0 +1,141 @@
+//! Gradient, divergence and Laplacian.
+
+use crate::error::reject;
+use crate::linalg::vector;
+use crate::model::Graph;
+use crate::parallel::{self, Blocks};
+use crate::{Kind, Model, Result};
+
+/// A weighted transition graph (Definition 10), with every state's weight 1.
+#[derive(Clone, Copy)]
+pub(crate) struct Weighted<'a> {
+    pub graph: &'a Graph,
+    pub weights: &'a [f64],
+    pub gamma: f64,
+}
+
+impl<'a> Weighted<'a> {
+    pub fn new(graph: &'a Graph, gamma: f64) -> Self {
+        Self { graph, weights: graph.weights(), gamma }
+    }
+
+    /// Whether a state's potential must be 0: it is absorbing, and shaping it would change returns.
+    pub fn is_pinned(&self, state: usize) -> bool {
+        let out = &self.graph.successors()[self.graph.dynamics.transitions(state)];
+        let stays = || self.gamma == 1.0 && out.iter().all(|&next| next as usize == state);
+        self.graph.kind == Kind::Model && (out.is_empty() || stays())
+    }
+
+    /// Sets each transition's entry to `rule(t, entry, state, successor)`.
+    pub fn update(
+        &self,
+        entries: &mut [f64],
+        rule: impl Fn(usize, f64, usize, usize) -> f64 + Sync,
+    ) {
+        let (dynamics, successors) = (&self.graph.dynamics, self.graph.successors());
+        let blocks = Blocks::new(dynamics.states(), successors.len());
+        let range_of = |states| dynamics.matrix.range_of_rows(dynamics.pairs_of(states));
+        let parts = parallel::parts(entries, blocks.ranges().map(|states| range_of(states).len()));
+        parallel::map(blocks.ranges().zip(parts), |(states, part)| {
+            let first = range_of(states.clone()).start;
+            for state in states {
+                for t in dynamics.transitions(state) {
+                    part[t - first] = rule(t, part[t - first], state, successors[t] as usize);
+                }
+            }
+        });
+    }
+
+    /// Subtracts grad Φ from `reward`. The potential has the end's entry, which is 0.
+    pub fn subtract_gradient(&self, reward: &mut [f64], potential: &[f64]) {
+        self.update(reward, |_, r, state, next| {
+            r - (self.gamma * potential[next] - potential[state])
+        });
+    }
+
+    /// Proposition 5: reward flowing out of each state, less the discounted reward flowing in.
+    pub fn divergence(&self, reward: &[f64]) -> Vec<f64> {
+        let (dynamics, successors) = (&self.graph.dynamics, self.graph.successors());
+        let mut divergence = vec![0.0; dynamics.states() + 1];
+        for state in 0..dynamics.states() {
+            let mut out = 0.0;
+            for t in dynamics.transitions(state) {
+                let (flow, next) = (self.weights[t] * reward[t], successors[t] as usize);
+                if next == state {
+                    out += (1.0 - self.gamma) * flow;
+                } else {
+                    out += flow;
+                    divergence[next] -= self.gamma * flow;
+                }
+            }
+            divergence[state] += out;
+        }
+        divergence.pop();
+        divergence
+    }
+
+    pub fn norm(&self, reward: &[f64]) -> f64 {
+        let unit = vector::binade(vector::largest(reward));
+        let inverse = 1.0 / unit;
+        unit * parallel::sum(reward.len(), |t| self.weights[t] * (reward[t] * inverse).powi(2))
+            .sqrt()
+    }
+
+    /// The multiple of `direction` that is nearest to `reward`.
+    pub fn coefficient(&self, reward: &[f64], direction: &[f64]) -> f64 {
+        let norm = self.norm(direction);
+        let term = |t: usize| self.weights[t] * reward[t] * (direction[t] / norm);
+        if norm > 0.0 { parallel::sum(reward.len(), term) / norm } else { 0.0 }
+    }
+}
+
+impl Model {
+    /// The potential with 0 in every pinned state and at the end.
+    fn pinned(&self, potential: &[f64]) -> Result<Vec<f64>> {
+        self.check_per_state("potential", potential.len())?;
+        if let Some(state) = potential.iter().position(|x| !x.is_finite()) {
+            reject!(
+                "the potential of state {} is {}; it must be finite",
+                self.states().get(state),
+                potential[state]
+            );
+        }
+        let weighted = Weighted::new(&self.shape.graph, self.gamma());
+        let entries = potential
+            .iter()
+            .enumerate()
+            .map(|(state, &x)| if weighted.is_pinned(state) { 0.0 } else { x });
+        Ok(entries.chain([0.0]).collect())
+    }
+
+    /// The shaping γΦ(s′) − Φ(s) on each row (Definition 2), or −Φ(s) on a terminal row.
+    ///
+    /// A model's absorbing states count as Φ = 0. Adding the result to a reward gives an
+    /// [equivalent](crate::Verdict::Equivalent) one.
+    pub fn gradient(&self, potential: &[f64]) -> Result<Vec<f64>> {
+        let (potential, rows) = (self.pinned(potential)?, self.shape.rows());
+        Ok((0..rows.len()).map(|row| rows.gradient(row, &potential, self.gamma())).collect())
+    }
+
+    /// The divergence in each state of a reward on the rows (Proposition 5).
+    ///
+    /// It is the negative adjoint of [`gradient`](Self::gradient) under the transitions' weights,
+    /// so it is 0 in a model's absorbing states.
+    pub fn divergence(&self, reward: &[f64]) -> Result<Vec<f64>> {
+        self.check_per_row("reward", reward.len())?;
+        if let Some(row) = reward.iter().position(|x| !x.is_finite()) {
+            reject!("the reward of row {row} is {}; it must be finite", reward[row]);
+        }
+        let weighted = Weighted::new(&self.shape.graph, self.gamma());
+        let mut divergence = weighted.divergence(&self.shape.merge(reward));
+        (0..divergence.len())
+            .filter(|&state| weighted.is_pinned(state))
+            .for_each(|state| divergence[state] = 0.0);
+        Ok(divergence)
+    }
+
+    /// The divergence of the gradient of a potential (Definition 12).
+    pub fn laplacian(&self, potential: &[f64]) -> Result<Vec<f64>> {
+        self.divergence(&self.gradient(potential)?)
+    }
+}

@@ -1,0 +1,212 @@
+//! `compare`: does a changed reward still ask for the same behaviour?
+
+mod answer;
+mod behaviour;
+mod coverage;
+mod equivalence;
+mod order;
+mod precision;
+mod regret;
+mod side;
+mod stage;
+mod text;
+
+pub use answer::{Change, Comparison, Requirement, Verdict, Witness};
+use equivalence::{Equivalence, Fitter};
+use precision::Precision;
+use side::Side;
+use stage::{Pairing, Stage};
+
+use crate::calculus::{Projector, Weighted};
+use crate::error::reject;
+use crate::linalg::vector;
+use crate::model::{Part, Reward};
+use crate::observer::{Watch, watched};
+use crate::solve::Payoff;
+use crate::{Kind, Model, Observer, Policy, Result, present};
+
+/// How to compare.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CompareOptions {}
+
+const SAVE_DOUBLES: &str =
+    "Save the rewards in double precision, with every digit, or shape with a smaller potential.";
+
+impl Model {
+    /// Says whether the reward `candidate` asks for the same behaviour as `reference`.
+    ///
+    /// Rows that the [start](Self::start) cannot reach are left out. The verdict is the first
+    /// [`Verdict`] that holds.
+    pub fn compare(
+        &self,
+        reference: &str,
+        candidate: &str,
+        _options: &CompareOptions,
+        observer: &dyn Observer,
+    ) -> Result<Comparison> {
+        let rewards = [&**self.reward(Some(reference))?, &**self.reward(Some(candidate))?];
+        let (allowed, other) =
+            (rewards[0].payoff(&self.shape, false)?, rewards[1].payoff(&self.shape, false)?);
+        if let Some(pair) =
+            (0..allowed.expected.len()).find(|&pair| allowed.allows(pair) != other.allows(pair))
+        {
+            let (strict, lenient) =
+                if allowed.allows(pair) { (candidate, reference) } else { (reference, candidate) };
+            let pair = self.shape.describe_pair(pair);
+            reject!(
+                "'{strict}' forbids {pair} and '{lenient}' does not; rewards can be compared only on the same actions"
+            );
+        }
+        watched(self.transitions(), observer, |watch| {
+            self.compare_rewards(rewards, &allowed, watch)
+        })
+    }
+
+    fn compare_rewards(
+        &self,
+        rewards: [&Reward; 2],
+        allowed: &Payoff,
+        watch: Watch,
+    ) -> Result<Comparison> {
+        let (shape, start, gamma) = (&*self.shape, self.start(), self.gamma());
+        let seeds = (0..start.len() as u32).filter(|&state| start[state as usize] > 0.0);
+        let reached = shape.graph.dynamics.digraph(|pair| allowed.allows(pair)).reachable(seeds);
+        let part = shape.graph.part(|state, pair| reached[state] && allowed.allows(pair));
+        let graph = &*part.graph;
+        if graph.transitions() == 0 {
+            reject!(
+                "nothing can happen {}, which has no rows; choose another start",
+                self.describe_start()
+            );
+        }
+        let unreached = (0..start.len()).filter(|&state| !reached[state]);
+        let left_out = unreached.map(|state| shape.graph.dynamics.transitions(state).len()).sum();
+
+        let weighted = Weighted::new(graph, gamma);
+        let mut projector = Projector::new(weighted);
+        let reference = Side::new(rewards[0], shape, &part, &mut projector, watch)?;
+        let candidate = Side::new(rewards[1], shape, &part, &mut projector, watch)?;
+        let rank = projector.rank();
+        drop(projector);
+        let finding = Fitter { weighted, watch }.find(&reference, &candidate)?;
+
+        let mut comparison = Comparison::undecided(self, rewards, finding.distance, left_out);
+        let visit_slack = |side: &Side| 4.0 * vector::largest(&side.slack(graph));
+        if shape.observed {
+            for (reward, side) in rewards.into_iter().zip([&reference, &candidate]) {
+                if let Some(found) =
+                    coverage::disagreement(shape, &part, &[(reward, 1.0)], visit_slack(side))
+                {
+                    let (name, many) = (side.name, present::count(found.transitions, "transition"));
+                    comparison.notes.push(format!(
+                        "Repeated visits of {many} differ in '{name}', first at {}.",
+                        found.example
+                    ));
+                }
+            }
+        }
+
+        match finding.equivalence {
+            Equivalence::Holds { scale, residual, exact } => {
+                // The averages fit, but a bonus that fades with visits can still average to shaping.
+                let tolerance = visit_slack(&candidate) + scale * visit_slack(&reference);
+                let terms = [(rewards[1], 1.0), (rewards[0], -scale)];
+                if self.kind() == Kind::Log
+                    && coverage::disagreement(shape, &part, &terms, tolerance).is_some()
+                {
+                    comparison.verdict = Verdict::NotEquivalent;
+                } else if let Some(thin) =
+                    shape.observed.then(|| coverage::too_thin(graph, rank)).flatten()
+                {
+                    let whole = if self.kind() == Kind::Model {
+                        " If these rows are the whole model, say so with --as model (in Python, kind=\"model\")."
+                    } else {
+                        ""
+                    };
+                    comparison.reason = Some(format!(
+                        "Nothing contradicts equivalence, but {thin}. Record more episodes, so that states recur.{whole}"
+                    ));
+                } else {
+                    (comparison.verdict, comparison.scale) = (Verdict::Equivalent, Some(scale));
+                    if self.kind() == Kind::Model {
+                        (comparison.regret, comparison.regret_bound) =
+                            (Some(0.0), Some(2.0 * residual / (scale * (1.0 - gamma))));
+                    }
+                    if !exact {
+                        comparison.notes.push(format!("They agree to within their rounding: no transition is off by more than {residual:.1e}."));
+                    }
+                }
+            }
+            Equivalence::Swamped(whose) => {
+                comparison.reason = Some(format!(
+                    "The rounding of {whose} is as large as the reward under the shaping. {SAVE_DOUBLES}"
+                ));
+            }
+            Equivalence::Unsettled => {
+                comparison.reason = Some(format!(
+                    "The rewards are too near the edge of their rounding to be told alike or apart. {SAVE_DOUBLES}"
+                ));
+            }
+            Equivalence::Fails if self.kind() == Kind::Log => {
+                comparison.verdict = Verdict::NotEquivalent
+            }
+            Equivalence::Fails => {
+                let stage = Stage { graph, gamma, start: &start, watch };
+                let stated = shape.rows.as_ref().and_then(|rows| rows.probability.as_deref());
+                let probability =
+                    Precision::of(stated.unwrap_or(graph.dynamics.matrix.all_values())).trusting();
+                let behaviour =
+                    behaviour::judge(stage, [&reference, &candidate], probability.slack(1.0, 1.0))?;
+                let action = |pair: usize| graph.action[pair] as usize;
+                let changes = behaviour.departures.iter().map(|at| Change {
+                    state: at.state,
+                    reference: action(at.better),
+                    candidate: action(at.taken),
+                    cost: at.cost,
+                });
+                comparison.verdict = behaviour.verdict;
+                comparison.reason = behaviour.reason.map(|reason| {
+                    format!("The rewards are not equivalent, but {reason}. {SAVE_DOUBLES}")
+                });
+                (comparison.regret, comparison.regret_bound) =
+                    (Some(behaviour.regret.value), Some(behaviour.regret.error));
+                comparison.optimal_return = Some(behaviour.best);
+                comparison.changes = changes.collect();
+                comparison.witness =
+                    behaviour.witness.map(|pairing| self.witness(pairing, &part, allowed));
+            }
+        }
+        Ok(comparison)
+    }
+
+    /// Extends two policies to the whole model: out of the start's reach, any allowed action does.
+    fn witness(&self, pairing: Pairing, part: &Part, allowed: &Payoff) -> Witness {
+        let dynamics = &self.shape.graph.dynamics;
+        let policies = pairing.policies.map(|policy| {
+            let mut chance = vec![0.0; dynamics.pair_count()];
+            policy
+                .chance
+                .iter()
+                .enumerate()
+                .for_each(|(pair, &p)| chance[part.whole_pair(pair)] = p);
+            let unreached =
+                (0..dynamics.states()).filter(|&state| part.graph.dynamics.pairs(state).is_empty());
+            unreached
+                .filter_map(|state| dynamics.pairs(state).find(|&pair| allowed.allows(pair)))
+                .for_each(|pair| chance[pair] = 1.0);
+            Policy { model: self.clone(), chance }
+        });
+        let error_bound = pairing
+            .reference
+            .iter()
+            .chain(&pairing.candidate)
+            .map(|earned| earned.error)
+            .fold(0.0, f64::max);
+        Witness {
+            policies,
+            reference_returns: pairing.reference.map(|earned| earned.value),
+            candidate_returns: pairing.candidate.map(|earned| earned.value),
+            error_bound,
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Tells whether a changed reward still asks for the same behaviour.
+//!
+//! A [`Table`] of transitions becomes a [`Model`]. A model can [`compare`](Model::compare) two of
+//! its rewards, [`solve`](Model::solve) for one, [`evaluate`](Model::evaluate) a policy, and
+//! [`canonicalize`](Model::canonicalize) a reward by taking all potential shaping out of it.
+//!
+//! ```
+//! use bellmap::{Column, Model, ModelOptions, Silent, Table, Verdict};
+//!
+//! let mut table = Table::default();
+//! table.push("state", Column::text(["home", "home"]));
+//! table.push("action", Column::text(["wait", "leave"]));
+//! table.push("next_state", Column::text(["home", "goal"]));
+//! table.push("probability", Column::Numbers(vec![1.0, 1.0]));
+//! table.push("reward", Column::Numbers(vec![0.0, 1.0]));
+//! table.push("alive", Column::Numbers(vec![0.5, 1.5]));
+//! let model = Model::from_table(table, 0.9, &ModelOptions::default())?;
+//!
+//! let solution = model.solve(&Default::default(), &Silent)?.converged()?;
+//! assert!((solution.values()[0] - 1.0).abs() <= solution.error_bound());
+//!
+//! // A bonus for every step pays the agent never to finish.
+//! let comparison = model.compare("reward", "alive", &Default::default(), &Silent)?;
+//! assert_eq!(comparison.verdict, Verdict::Different);
+//! assert!((comparison.regret.unwrap() - 1.0).abs() < 1e-12);
+//! # Ok::<(), bellmap::Error>(())
+//! ```
+//!
+//! Every answer implements `Display`, for people, and `serde::Serialize`, keyed by label.
+//! Large jobs run in a thread pool: the current rayon pool if there is one, else the library's
+//! own. No result depends on the number of threads or on the processor's vector width.
+
+mod calculus;
+mod compare;
+mod error;
+mod linalg;
+mod model;
+mod observer;
+mod parallel;
+mod present;
+mod solve;
+
+pub use calculus::{CanonicalForm, CanonicalOptions};
+pub use compare::{Change, CompareOptions, Comparison, Requirement, Verdict, Witness};
+pub use error::{Error, Outcome, Result};
+pub use model::{
+    Arrays, Column, Kind, Label, Labels, Model, ModelOptions, Places, Policy, Role, Table, Text,
+    discount,
+};
+pub use observer::{Observer, Progress, Silent};
+pub use solve::{EvaluateOptions, Evaluation, Solution, SolveOptions};

@@ -1,0 +1,279 @@
+//! Compressed sparse rows, and the one row kernel that every sweep uses.
+
+use std::ops::Range;
+
+use super::vector::{LANES, add_lanes, dot_here};
+use super::{NONE, accumulate, span_of};
+use crate::parallel::{self, Blocks, vectorized};
+
+/// A matrix in compressed rows.
+///
+/// The kernel skips bounds checks, relying on this: the offsets ascend to the number of entries,
+/// and every column is below `width`. Only this file can change the fields.
+#[derive(Clone, Debug)]
+pub struct Sparse {
+    width: usize,
+    offsets: Vec<u32>,
+    columns: Vec<u32>,
+    values: Vec<f64>,
+    /// For each row, its first column if its columns are consecutive, else `NONE`.
+    /// Empty if no row gains from it.
+    runs: Vec<u32>,
+}
+
+impl Sparse {
+    /// # Panics
+    /// If the arrays are not a matrix of this width.
+    pub fn new(width: usize, offsets: Vec<u32>, columns: Vec<u32>, values: Vec<f64>) -> Self {
+        assert!(offsets.is_sorted() && columns.len() == values.len());
+        assert_eq!(offsets.last().map(|&end| end as usize), Some(columns.len()));
+        assert!(columns.iter().copied().max().is_none_or(|column| (column as usize) < width));
+        let mut matrix = Self { width, offsets, columns, values, runs: Vec::new() };
+        if matrix.entries() >= LANES * matrix.height() {
+            let runs = parallel::tabulate(matrix.height(), matrix.entries(), |row| {
+                match matrix.columns(row) {
+                    all @ [first, ..] if all.windows(2).all(|two| two[0] + 1 == two[1]) => *first,
+                    _ => NONE,
+                }
+            });
+            if runs.iter().any(|&run| run != NONE) {
+                matrix.runs = runs;
+            }
+        }
+        matrix
+    }
+
+    /// A matrix with no rows yet.
+    pub fn empty(width: usize) -> Self {
+        Self::new(width, vec![0], Vec::new(), Vec::new())
+    }
+
+    /// # Panics
+    /// If a column is not below the width.
+    #[inline]
+    pub fn push_row(&mut self, entries: impl IntoIterator<Item = (u32, f64)>) {
+        self.runs.clear();
+        for (column, value) in entries {
+            assert!((column as usize) < self.width);
+            self.columns.push(column);
+            self.values.push(value);
+        }
+        self.offsets.push(u32::try_from(self.columns.len()).expect("under 2^32 entries"));
+    }
+
+    /// Becomes the given rows of `source`, reusing its memory. `NONE` gives an empty row.
+    pub fn select(&mut self, source: &Self, rows: &[u32]) {
+        let range_of = |row: u32| if row == NONE { 0..0 } else { source.range(row as usize) };
+        let mut total = 0usize;
+        self.width = source.width;
+        self.offsets.truncate(1);
+        self.offsets.extend(rows.iter().map(|&row| {
+            total += range_of(row).len();
+            total as u32
+        }));
+        assert!(u32::try_from(total).is_ok());
+        self.columns.resize(total, 0);
+        self.values.resize(total, 0.0);
+        self.runs.clear();
+        if !source.runs.is_empty() {
+            let run_of = |&row: &u32| *source.runs.get(row as usize).unwrap_or(&NONE);
+            self.runs.extend(rows.iter().map(run_of));
+        }
+
+        let blocks = Blocks::new(rows.len(), total);
+        let offsets = &self.offsets;
+        let lengths = || blocks.ranges().map(|r| (offsets[r.end] - offsets[r.start]) as usize);
+        let columns = parallel::parts(&mut self.columns, lengths());
+        let values = parallel::parts(&mut self.values, lengths());
+        parallel::map(blocks.ranges().zip(columns.zip(values)), |(range, (columns, values))| {
+            let mut at = 0;
+            for from in rows[range].iter().map(|&row| range_of(row)) {
+                // A few entries too many are copied where there is room, because a copy of fixed
+                // length is much faster than a short one of any length.
+                const SHORT: usize = 4;
+                let roomy = at + SHORT <= values.len() && from.start + SHORT <= source.entries();
+                if from.len() <= SHORT && roomy {
+                    columns[at..][..SHORT].copy_from_slice(&source.columns[from.start..][..SHORT]);
+                    values[at..][..SHORT].copy_from_slice(&source.values[from.start..][..SHORT]);
+                } else {
+                    columns[at..][..from.len()].copy_from_slice(&source.columns[from.clone()]);
+                    values[at..][..from.len()].copy_from_slice(&source.values[from.clone()]);
+                }
+                at += from.len();
+            }
+        });
+    }
+
+    /// The entries whose row and column pass `keep`.
+    pub fn filtered(&self, keep: impl Fn(usize, usize) -> bool) -> Self {
+        let mut kept = Self::empty(self.width);
+        for row in 0..self.height() {
+            let entries = self.row(row).filter(|&(column, _)| keep(row, column));
+            kept.push_row(entries.map(|(column, value)| (column as u32, value)));
+        }
+        kept
+    }
+
+    /// The transpose of the first `height` columns, as a matrix of the same width as this one.
+    pub fn transposed(&self, height: usize) -> Self {
+        let mut offsets = vec![0; height + 1];
+        for &column in self.columns.iter().filter(|&&column| (column as usize) < height) {
+            offsets[column as usize + 1] += 1;
+        }
+        accumulate(&mut offsets);
+        let mut free = offsets.clone();
+        let total = offsets[height] as usize;
+        let (mut columns, mut values) = (vec![0; total], vec![0.0; total]);
+        for row in 0..self.height() {
+            for (column, value) in self.row(row).filter(|&(column, _)| column < height) {
+                let at = free[column] as usize;
+                (columns[at], values[at]) = (row as u32, value);
+                free[column] += 1;
+            }
+        }
+        Self::new(self.width.max(self.height()), offsets, columns, values)
+    }
+
+    #[inline(always)]
+    pub fn height(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    #[inline(always)]
+    pub fn entries(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// Where a row's entries stand among all entries.
+    #[inline(always)]
+    pub fn range(&self, row: usize) -> Range<usize> {
+        span_of(&self.offsets, row)
+    }
+
+    /// Where the entries of some consecutive rows stand.
+    #[inline(always)]
+    pub fn range_of_rows(&self, rows: Range<usize>) -> Range<usize> {
+        self.offsets[rows.start] as usize..self.offsets[rows.end] as usize
+    }
+
+    #[inline(always)]
+    pub fn columns(&self, row: usize) -> &[u32] {
+        &self.columns[self.range(row)]
+    }
+
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> + Clone {
+        let entries = self.columns(row).iter().zip(&self.values[self.range(row)]);
+        entries.map(|(&column, &value)| (column as usize, value))
+    }
+
+    pub fn all_offsets(&self) -> &[u32] {
+        &self.offsets
+    }
+
+    pub fn all_columns(&self) -> &[u32] {
+        &self.columns
+    }
+
+    pub fn all_values(&self) -> &[f64] {
+        &self.values
+    }
+
+    /// The most roundings that a term of a row's product goes through.
+    pub fn depth(&self) -> usize {
+        let longest = self.offsets.windows(2).map(|two| two[1] - two[0]).max();
+        let longest = longest.unwrap_or(0) as usize;
+        longest.min(longest / LANES + LANES + 2)
+    }
+
+    /// Blocks of rows for a product.
+    pub fn blocks(&self) -> Blocks {
+        Blocks::new(self.height(), self.entries() + 2 * self.height())
+    }
+
+    /// The product with `x`, to be read row by row.
+    ///
+    /// # Panics
+    /// If `x` is shorter than a row.
+    #[inline(always)]
+    pub fn times<'a>(&'a self, x: &'a [f64]) -> Product<'a> {
+        assert!(x.len() >= self.width);
+        let (offsets, columns, values, runs) =
+            (&self.offsets, &self.columns, &self.values, &self.runs);
+        Product { offsets, columns, values, runs, x }
+    }
+
+    /// Sets `y[i]` to `finish(i, (Ax)[i])` for each row, and returns `digest` of each block of `y`.
+    #[inline(always)]
+    pub fn apply<R: Send>(
+        &self,
+        x: &[f64],
+        y: &mut [f64],
+        finish: impl Fn(usize, f64) -> f64 + Sync,
+        digest: impl Fn(Range<usize>, &[f64]) -> R + Sync,
+    ) -> Vec<R> {
+        parallel::map(self.blocks().split(y), |(range, y)| {
+            vectorized(
+                #[inline(always)]
+                || {
+                    let product = self.times(x);
+                    for (row, y) in range.clone().zip(y.iter_mut()) {
+                        *y = finish(row, product.row(row));
+                    }
+                    digest(range, y)
+                },
+            )
+        })
+    }
+}
+
+/// A matrix times a vector that is long enough for it.
+#[derive(Clone, Copy)]
+pub struct Product<'a> {
+    offsets: &'a [u32],
+    columns: &'a [u32],
+    values: &'a [f64],
+    runs: &'a [u32],
+    x: &'a [f64],
+}
+
+impl Product<'_> {
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> f64 {
+        let range = span_of(self.offsets, row);
+        // SAFETY: the offsets of a `Sparse` ascend to the length of both arrays.
+        let (columns, values) = unsafe {
+            (self.columns.get_unchecked(range.clone()), self.values.get_unchecked(range))
+        };
+        // SAFETY: every column is below the width, and `times` checked that `x` is that long.
+        let x = |column: u32| unsafe { *self.x.get_unchecked(column as usize) };
+        let term = |k: usize| values[k] * x(columns[k]);
+        match values.len() {
+            0 => 0.0,
+            1 => term(0),
+            2 => term(0) + term(1),
+            3 => term(0) + term(1) + term(2),
+            4 => (term(0) + term(1)) + (term(2) + term(3)),
+            5..LANES => (4..values.len())
+                .fold((term(0) + term(1)) + (term(2) + term(3)), |sum, k| sum + term(k)),
+            len => match self.runs.get(row) {
+                Some(&first) if first != NONE => dot_here(values, &self.x[first as usize..][..len]),
+                _ => {
+                    let chunks = values.as_chunks::<LANES>().0.iter();
+                    let mut lanes = [0.0; LANES];
+                    for (values, columns) in chunks.zip(columns.as_chunks::<LANES>().0) {
+                        for lane in 0..LANES {
+                            lanes[lane] += values[lane] * x(columns[lane]);
+                        }
+                    }
+                    add_lanes(lanes) + (len - len % LANES..len).map(term).sum::<f64>()
+                }
+            },
+        }
+    }
+}

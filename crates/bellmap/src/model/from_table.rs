@@ -1,0 +1,193 @@
+//! From a table to a model.
+
+use std::sync::Arc;
+
+use super::graph::{Graph, Kind};
+use super::labels::{Label, Labels};
+use super::reward::Reward;
+use super::roles::{Columns, Role, bare};
+use super::rows::Rows;
+use super::sums::{NORMALIZE_ADVICE, Sums};
+use super::{Model, Shape, Table, discount};
+use crate::error::reject;
+use crate::{Result, present};
+
+/// How to read a table.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ModelOptions {
+    /// Overrides what the columns suggest.
+    pub kind: Option<Kind>,
+    /// Rescales probabilities whatever they add up to.
+    pub normalize: bool,
+    /// Makes a model of a log, with the observed frequencies as probabilities.
+    pub from_counts: bool,
+}
+
+impl Model {
+    /// Validates a table with one row for each transition, and merges its alike rows.
+    ///
+    /// Every fault is an [`Error::Input`](crate::Error::Input) that names its row. A column with a
+    /// gap in it is a fault only once it is used as a reward, or if it is the default one.
+    pub fn from_table(table: Table, gamma: f64, options: &ModelOptions) -> Result<Self> {
+        discount(Some(gamma))?;
+        let mut columns = Columns::new(table)?;
+        let state = columns.labels(Role::State)?;
+        let action = columns.labels(Role::Action)?;
+        let next_state = columns.labels(Role::NextState)?;
+        if columns.rows == 0 {
+            reject!("the table has no rows");
+        }
+        let (states, [state, next_state]) = Labels::gather([state, next_state]);
+        let (actions, [action]) = Labels::gather([action]);
+        let mut rows = Rows::default();
+        (rows.state, rows.action, rows.next_state) = (state, action, next_state);
+        let pair_of = |rows: &Rows, row: usize| {
+            let (state, action) =
+                (states.get(rows.state[row] as usize), actions.get(rows.action[row] as usize));
+            format!("state {state}, action {action}")
+        };
+        rows.terminal = columns.terminal()?;
+        rows.probability = columns.masses(Role::Probability, |row| pair_of(&rows, row))?;
+        rows.weight = columns.masses(Role::Weight, |row| pair_of(&rows, row))?;
+        let start = columns.masses(Role::Start, |row| pair_of(&rows, row))?;
+        let Columns { rest, places, .. } = columns;
+
+        let mut notes = Vec::new();
+        let order = rows.sorted(states.len());
+        let stated = rows.probability.is_some();
+        let single = !stated && rows.are_single(&order);
+        let kind = match options.kind {
+            Some(Kind::Log) if options.from_counts => {
+                reject!("--from-counts makes a model, so it cannot go with --as log")
+            }
+            Some(kind) => kind,
+            None if stated || options.from_counts => Kind::Model,
+            None if single && !rows.have_dead_end(states.len()) => {
+                notes.push("With one row for each state and action, and no dead end, this is a deterministic model.".into());
+                Kind::Model
+            }
+            None => Kind::Log,
+        };
+        if single && kind == Kind::Model {
+            rows.probability = Some(vec![1.0; rows.len()]);
+        }
+        let mut sums = Sums::new(options.normalize);
+        let about = |rows: &Rows, row| format!("{} ({})", places.of(row), pair_of(rows, row));
+        let graph = rows.assemble(&order, states.len(), kind, &mut sums, about);
+        drop(order);
+        notes.extend(sums.finish(NORMALIZE_ADVICE)?);
+        if graph.transitions() == 0 {
+            reject!("every row has weight 0");
+        }
+        check_spelling(&graph, &states)?;
+        notes.extend(describe_merging(&rows, &graph));
+
+        let start = start.map(|start| start_of(&rows, &start, &states, &places)).transpose()?;
+        let observed = !stated && options.kind != Some(Kind::Model);
+        let mut shape = Shape {
+            states,
+            actions,
+            graph,
+            rows: Some(rows),
+            places,
+            observed,
+            others: Vec::new(),
+        };
+        let (mut rewards, mut faults) = (Vec::new(), Vec::new());
+        for (heading, column) in rest {
+            if Role::of(&heading) == Role::Time {
+                shape.others.push((heading, column));
+                continue;
+            }
+            match Reward::from_column(&shape, &heading, column) {
+                Ok(reward) => rewards.push(Arc::new(reward)),
+                Err((_, fault)) if bare(&heading) == "reward" => reject!("{fault}"),
+                Err((column, fault)) => {
+                    faults.push((heading.clone(), fault));
+                    shape.others.push((heading, column));
+                }
+            }
+        }
+        if let (None, Some((_, fault))) = (rewards.first(), faults.first()) {
+            reject!("no column holds a reward: {fault}");
+        }
+        if !faults.is_empty() {
+            let names = present::some_of(faults.iter().map(|(heading, _)| heading), 8);
+            notes.push(format!("Not rewards, because some cells are not numbers: {names}."));
+        }
+        Ok(Self {
+            shape: Arc::new(shape),
+            rewards,
+            faults: faults.into(),
+            gamma,
+            start,
+            notes: notes.into(),
+        })
+    }
+}
+
+/// Catches `3` and `3.0` in two columns, which would quietly make every next state a dead end.
+fn check_spelling(graph: &Graph, states: &Labels) -> Result<()> {
+    for state in (0..states.len()).filter(|&state| graph.dynamics.pairs(state).is_empty()) {
+        let Label::Text(text) = states.get(state) else { break };
+        let twin = text.strip_suffix(".0").map_or_else(|| format!("{text}.0"), String::from);
+        if text.parse::<f64>().is_ok() && states.find(&twin).is_some() {
+            reject!(
+                "the labels '{twin}' and '{text}' both occur; write state and next_state in the same way"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn describe_merging(rows: &Rows, graph: &Graph) -> Vec<String> {
+    let impossible = (0..rows.len()).filter(|&row| rows.transition(row).is_none()).count();
+    let repeats = rows.len() - impossible - graph.transitions();
+    let mut is_dead_end = vec![false; graph.states() + 1];
+    graph.successors().iter().for_each(|&next| is_dead_end[next as usize] = true);
+    let dead_ends = (0..graph.states())
+        .filter(|&s| is_dead_end[s] && graph.dynamics.pairs(s).is_empty())
+        .count();
+    let mut notes = Vec::new();
+    if graph.kind == Kind::Model && rows.probability.is_none() {
+        notes.push(format!(
+            "Estimated the probabilities from {}.",
+            present::count(rows.len(), "visit")
+        ));
+    } else if repeats > 0 {
+        notes.push(format!("Merged {} into alike ones.", present::count(repeats, "repeated row")));
+    }
+    if impossible > 0 {
+        let measure = if rows.probability.is_some() { "probability" } else { "weight" };
+        notes.push(format!("Left out {} of {measure} 0.", present::count(impossible, "row")));
+    }
+    if dead_ends > 0 && graph.kind == Kind::Model {
+        notes.push(format!(
+            "Took {} with no rows as absorbing, with reward 0.",
+            present::count(dead_ends, "state")
+        ));
+    }
+    notes
+}
+
+/// The start distribution from a column that repeats a state's chance on its rows, or gives it once.
+fn start_of(
+    rows: &Rows,
+    column: &[f64],
+    states: &Labels,
+    places: &super::Places,
+) -> Result<Arc<[f64]>> {
+    let mut start = vec![0.0; states.len()];
+    for (row, &chance) in column.iter().enumerate().filter(|(_, chance)| **chance > 0.0) {
+        let state = rows.state[row] as usize;
+        if start[state] != 0.0 && start[state] != chance {
+            let (place, label) = (places.of(row), states.get(state));
+            reject!(
+                "{place}: state {label} has start_probability {chance}, but {} on an earlier row",
+                start[state]
+            );
+        }
+        start[state] = chance;
+    }
+    super::start_distribution(start)
+}

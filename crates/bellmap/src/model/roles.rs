@@ -1,0 +1,224 @@
+//! What each column of a table is for.
+
+use super::table::{Column, Places, Table};
+use crate::error::reject;
+use crate::{Error, Label, Result, present};
+
+/// Numbers are limited so that no sum or square of them overflows.
+pub(super) const LARGEST_NUMBER: f64 = 1e100;
+/// Transitions are numbered in 32 bits, and the Laplacian stores two entries for each.
+pub(super) const MOST_ROWS: usize = 2_000_000_000;
+
+/// The meaning of a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// `state`
+    State,
+    /// `action`
+    Action,
+    /// `next_state`
+    NextState,
+    /// `probability`
+    Probability,
+    /// `terminal`
+    Terminal,
+    /// `weight`
+    Weight,
+    /// `start_probability`
+    Start,
+    /// `episode`, `step` or `truncated`: where a log's row stands in time.
+    Time,
+    /// The unnamed index that pandas and R write.
+    Index,
+    /// Any other: a reward, if it holds numbers.
+    Other,
+}
+
+/// A heading in lower case, with only its letters and digits.
+pub(super) fn bare(heading: &str) -> String {
+    heading.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+impl Role {
+    /// The role of a heading, whatever its case and spacing.
+    pub fn of(heading: &str) -> Self {
+        match bare(heading).as_str() {
+            "state" => Self::State,
+            "action" => Self::Action,
+            "nextstate" => Self::NextState,
+            "probability" | "prob" => Self::Probability,
+            "terminal" | "terminated" => Self::Terminal,
+            "weight" => Self::Weight,
+            "startprobability" => Self::Start,
+            "episode" | "step" | "truncated" => Self::Time,
+            "" | "unnamed0" | "indexlevel0" => Self::Index,
+            _ => Self::Other,
+        }
+    }
+
+    /// Whether the column's cells name states or actions.
+    pub fn holds_labels(self) -> bool {
+        matches!(self, Self::State | Self::Action | Self::NextState)
+    }
+
+    pub(super) fn heading(self) -> &'static str {
+        match self {
+            Self::State => "state",
+            Self::Action => "action",
+            Self::NextState => "next_state",
+            Self::Probability => "probability",
+            Self::Terminal => "terminal",
+            Self::Weight => "weight",
+            Self::Start => "start_probability",
+            Self::Time | Self::Index | Self::Other => "",
+        }
+    }
+
+    /// Whether a heading that has no role was probably meant to have this one.
+    fn resembles(self, heading: &str) -> bool {
+        let heading = bare(heading);
+        let usual: &[&str] = match self {
+            Self::Probability => &[
+                "p",
+                "pr",
+                "proba",
+                "probs",
+                "chance",
+                "probabilities",
+                "transitionprob",
+                "transitionprobability",
+            ],
+            Self::Terminal => {
+                &["done", "dones", "isdone", "isterminal", "terminals", "terminations"]
+            }
+            _ => &[],
+        };
+        usual.contains(&heading.as_str())
+            || strsim::damerau_levenshtein(&heading, self.heading()) <= 2
+    }
+}
+
+/// A table whose columns are taken out by role, and checked as they go.
+pub(super) struct Columns {
+    pub rest: Vec<(String, Column)>,
+    pub places: Places,
+    pub rows: usize,
+    headings: String,
+}
+
+impl Columns {
+    pub fn new(table: Table) -> Result<Self> {
+        let rows = table.rows();
+        let Table { columns: mut rest, places } = table;
+        rest.retain(|(heading, _)| Role::of(heading) != Role::Index);
+        if rows > MOST_ROWS {
+            reject!("the table has {}; the limit is {MOST_ROWS}", present::count(rows, "row"));
+        }
+        let headings = present::some_of(rest.iter().map(|(heading, _)| Label::Text(heading)), 12);
+        let columns = Self { rest, places, rows, headings };
+        if columns.rest.iter().all(|(heading, _)| Role::of(heading) != Role::State) {
+            return Err(columns.missing(Role::State));
+        }
+        let mut seen = rustc_hash::FxHashMap::default();
+        for (heading, column) in &columns.rest {
+            if column.len() != rows {
+                reject!(
+                    "column '{heading}' has {}, but the first has {rows}",
+                    present::count(column.len(), "row")
+                );
+            }
+            let fixed = Role::of(heading).heading();
+            if let Some(twin) = seen.insert(if fixed.is_empty() { heading } else { fixed }, heading)
+            {
+                reject!("columns '{twin}' and '{heading}' mean the same; rename or remove one");
+            }
+        }
+        Ok(columns)
+    }
+
+    fn missing(&self, role: Role) -> Error {
+        Error::Input(format!(
+            "there is no '{}' column; the headings are {}. A table of transitions needs state, \
+             action and next_state, and a policy needs state and action",
+            role.heading(),
+            self.headings
+        ))
+    }
+
+    fn take(&mut self, role: Role) -> Option<Column> {
+        let at = self.rest.iter().position(|(heading, _)| Role::of(heading) == role)?;
+        Some(self.rest.remove(at).1)
+    }
+
+    /// Takes a column that may be absent, unless it seems to be there under another heading.
+    fn take_optional(&mut self, role: Role) -> Result<Option<Column>> {
+        let column = self.take(role);
+        let mut others = self.rest.iter().filter(|(heading, _)| Role::of(heading) == Role::Other);
+        match others.find(|(heading, _)| column.is_none() && role.resembles(heading)) {
+            Some((heading, _)) if role == Role::Terminal => reject!(
+                "column '{heading}' may say where episodes end. Rename it to 'terminal' if it marks \
+                 only real ends, and not time limits; if it is a reward, give it another name"
+            ),
+            Some((heading, _)) => reject!(
+                "column '{heading}' may hold the probabilities. If so rename it to 'probability'; \
+                 if it is a reward, give it another name"
+            ),
+            None => Ok(column),
+        }
+    }
+
+    /// Takes a column that must be there, though it may have gaps.
+    pub fn required(&mut self, role: Role) -> Result<Column> {
+        self.take(role).ok_or_else(|| self.missing(role))
+    }
+
+    pub fn labels(&mut self, role: Role) -> Result<Column> {
+        let column = self.required(role)?;
+        if let Some(row) = column.first_gap() {
+            reject!(
+                "{}: {} is empty; every row needs a label there",
+                self.places.of(row),
+                role.heading()
+            );
+        }
+        Ok(column)
+    }
+
+    pub fn terminal(&mut self) -> Result<Vec<bool>> {
+        let Some(column) = self.take_optional(Role::Terminal)? else {
+            return Ok(vec![false; self.rows]);
+        };
+        column.to_flags().or_else(|row| {
+            reject!(
+                "{}: terminal is {}; it must be true or false",
+                self.places.of(row),
+                column.quote(row)
+            )
+        })
+    }
+
+    /// Takes a column of numbers that cannot be negative. `about` describes a row.
+    pub fn masses(
+        &mut self,
+        role: Role,
+        about: impl Fn(usize) -> String,
+    ) -> Result<Option<Vec<f64>>> {
+        let column =
+            if role == Role::Probability { self.take_optional(role)? } else { self.take(role) };
+        let (column, row) = match column.map(Column::into_numbers) {
+            None => return Ok(None),
+            Some(Err(fault)) => fault,
+            Some(Ok(masses)) => {
+                match masses.iter().position(|x| !(0.0..=LARGEST_NUMBER).contains(x)) {
+                    None => return Ok(Some(masses)),
+                    Some(row) => (Column::Numbers(masses), row),
+                }
+            }
+        };
+        let (place, name, cell) = (self.places.of(row), role.heading(), column.quote(row));
+        reject!(
+            "{place} ({}): {name} is {cell}; it must be a finite number that is not negative",
+            about(row)
+        )
+    }
+}

@@ -1,0 +1,225 @@
+//! Columns as they were given, before they mean anything.
+
+use std::borrow::Cow;
+
+use super::labels::{Label, plain_integer};
+
+pub(super) type Words = indexmap::IndexSet<String, rustc_hash::FxBuildHasher>;
+
+/// A column of text that stores each distinct word once.
+#[derive(Clone, Debug, Default)]
+pub struct Text {
+    pub(super) codes: Vec<u32>,
+    pub(super) words: Words,
+}
+
+impl Text {
+    /// Adds a cell.
+    pub fn push(&mut self, word: &str) {
+        let known = self.words.get_index_of(word);
+        self.codes.push(known.unwrap_or_else(|| self.words.insert_full(word.into()).0) as u32);
+    }
+
+    /// The distinct words.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().map(String::as_str)
+    }
+
+    /// Each cell, as an index into [`words`](Self::words).
+    pub fn codes(&self) -> &[u32] {
+        &self.codes
+    }
+
+    /// Every cell as `parse` reads it, or the first row that it cannot read.
+    fn parse<T: Copy>(&self, parse: impl Fn(&str) -> Option<T>) -> Result<Vec<T>, usize> {
+        let parsed: Vec<_> = self.words().map(parse).collect();
+        self.codes.iter().enumerate().map(|(row, &code)| parsed[code as usize].ok_or(row)).collect()
+    }
+}
+
+impl<S: AsRef<str>> FromIterator<S> for Text {
+    fn from_iter<I: IntoIterator<Item = S>>(words: I) -> Self {
+        let mut text = Self::default();
+        words.into_iter().for_each(|word| text.push(word.as_ref()));
+        text
+    }
+}
+
+/// One column of a table. A missing number is NaN, and missing text is empty.
+#[derive(Clone, Debug)]
+pub enum Column {
+    /// Whole numbers.
+    Integers(Vec<i64>),
+    /// Any numbers.
+    Numbers(Vec<f64>),
+    /// True or false.
+    Flags(Vec<bool>),
+    /// Anything else.
+    Text(Text),
+}
+
+impl Column {
+    /// A column of text.
+    pub fn text<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> Self {
+        Self::Text(words.into_iter().collect())
+    }
+
+    /// The number of cells.
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Integers(cells) => cells.len(),
+            Self::Numbers(cells) => cells.len(),
+            Self::Flags(cells) => cells.len(),
+            Self::Text(text) => text.codes.len(),
+        }
+    }
+
+    /// Whether there are no cells.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// A cell as text that reads back as the same value.
+    pub fn cell(&self, row: usize) -> Cow<'_, str> {
+        match self {
+            Self::Integers(cells) => cells[row].to_string().into(),
+            Self::Numbers(cells) => match cells[row] + 0.0 {
+                x if x.is_nan() => "".into(),
+                x if x == 0.0 || (1e-5..1e16).contains(&x.abs()) => x.to_string().into(),
+                x => format!("{x:e}").into(),
+            },
+            Self::Flags(cells) => if cells[row] { "true" } else { "false" }.into(),
+            Self::Text(text) => text.words[text.codes[row] as usize].as_str().into(),
+        }
+    }
+
+    /// Adds a cell of text. A column of integers stays one while the cells are plain integers.
+    #[inline]
+    pub fn push_text(&mut self, cell: &str) {
+        match (&mut *self, plain_integer(cell)) {
+            (Self::Integers(cells), Some(number)) => cells.push(number),
+            (Self::Text(text), _) => text.push(cell),
+            _ => {
+                *self = Self::Text(self.to_text());
+                self.push_text(cell);
+            }
+        }
+    }
+
+    fn to_text(&self) -> Text {
+        (0..self.len()).map(|row| self.cell(row)).collect()
+    }
+
+    /// The first row with nothing in it.
+    pub(super) fn first_gap(&self) -> Option<usize> {
+        match self {
+            Self::Numbers(cells) => cells.iter().position(|x| x.is_nan()),
+            Self::Text(text) => {
+                let empty = text.words.get_index_of("")?;
+                text.codes.iter().position(|&code| code as usize == empty)
+            }
+            _ => None,
+        }
+    }
+
+    /// The cells as integers if all are, else as text.
+    pub(super) fn into_labels(self) -> Result<Vec<i64>, Text> {
+        let whole = |x: &f64| x.fract() == 0.0 && x.abs() < 2f64.powi(63);
+        match self {
+            Self::Integers(cells) => Ok(cells),
+            Self::Numbers(cells) if cells.iter().all(whole) => {
+                Ok(cells.iter().map(|&x| x as i64).collect())
+            }
+            Self::Text(text) => text.parse(plain_integer).map_err(|_| text),
+            other => Err(other.to_text()),
+        }
+    }
+
+    /// The cells as numbers, or the column back with the first row that holds none.
+    pub(super) fn into_numbers(self) -> Result<Vec<f64>, (Self, usize)> {
+        let parsed = match self {
+            Self::Numbers(cells) => {
+                return match cells.iter().position(|x| x.is_nan()) {
+                    Some(row) => Err((Self::Numbers(cells), row)),
+                    None => Ok(cells),
+                };
+            }
+            Self::Integers(ref cells) => Ok(cells.iter().map(|&x| x as f64).collect()),
+            Self::Flags(_) => Err(0),
+            Self::Text(ref text) => {
+                text.parse(|word| word.parse().ok().filter(|x: &f64| !x.is_nan()))
+            }
+        };
+        parsed.map_err(|row| (self, row))
+    }
+
+    /// The cells as true or false, or the first row that is neither.
+    pub(super) fn to_flags(&self) -> Result<Vec<bool>, usize> {
+        let flag =
+            |(row, x): (usize, f64)| if x == 0.0 || x == 1.0 { Ok(x == 1.0) } else { Err(row) };
+        match self {
+            Self::Flags(cells) => Ok(cells.clone()),
+            Self::Integers(cells) => {
+                cells.iter().map(|&x| x as f64).enumerate().map(flag).collect()
+            }
+            Self::Numbers(cells) => cells.iter().copied().enumerate().map(flag).collect(),
+            Self::Text(text) => text.parse(|word| match word.to_lowercase().as_str() {
+                "true" | "t" | "yes" | "y" | "1" | "1.0" => Some(true),
+                "false" | "f" | "no" | "n" | "0" | "0.0" => Some(false),
+                _ => None,
+            }),
+        }
+    }
+
+    /// A cell as a message quotes it.
+    pub(super) fn quote(&self, row: usize) -> String {
+        match self.cell(row) {
+            cell if cell.is_empty() => "empty or NaN".into(),
+            cell => format!("'{}'", Label::Text(&cell.chars().take(60).collect::<String>())),
+        }
+    }
+}
+
+/// How messages point to a row: by its line in a file, or else by its index from 0.
+#[derive(Clone, Debug, Default)]
+pub struct Places {
+    /// The rows whose line does not follow the line of the row before.
+    jumps: Vec<(usize, u64)>,
+}
+
+impl Places {
+    /// Records that `row` starts on `line`. Rows must come in order.
+    pub fn set(&mut self, row: usize, line: u64) {
+        if self.jumps.last().is_none_or(|&(from, at)| at + (row - from) as u64 != line) {
+            self.jumps.push((row, line));
+        }
+    }
+
+    pub(crate) fn of(&self, row: usize) -> String {
+        match self.jumps[..self.jumps.partition_point(|jump| jump.0 <= row)].last() {
+            Some(&(from, line)) => format!("line {}", line + (row - from) as u64),
+            None => format!("row {row}"),
+        }
+    }
+}
+
+/// Named columns: what every input becomes, and what answers are written as.
+#[derive(Clone, Debug, Default)]
+pub struct Table {
+    /// Each heading with its column.
+    pub columns: Vec<(String, Column)>,
+    /// Where the rows came from.
+    pub places: Places,
+}
+
+impl Table {
+    /// Adds a column.
+    pub fn push(&mut self, heading: impl Into<String>, column: Column) {
+        self.columns.push((heading.into(), column));
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.columns.first().map_or(0, |(_, column)| column.len())
+    }
+}

@@ -1,0 +1,223 @@
+"""The model, and every question that can be put to it."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from os import PathLike
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _arrays, _core, _gymnasium
+from ._answers import CanonicalForm, Comparison, Evaluation, NotConverged, Solution, wrap
+from ._tables import Rows, columns_of, vector
+from ._types import Array, Columns, Floats, Integers, Label
+
+Kind = Literal["model", "log"]
+PolicyLike = ArrayLike | Mapping[Any, Any]
+
+
+def load(
+    path: str | PathLike[str],
+    *,
+    gamma: float | None = None,
+    kind: Kind | None = None,
+    normalize: bool = False,
+    from_counts: bool = False,
+) -> "Model":
+    """Read a CSV table. The options are those of `Model.from_table`."""
+    reading = {"gamma": gamma, "kind": kind, "normalize": normalize, "from_counts": from_counts}
+    return Model(_core.Model.load(path, reading))
+
+
+class Model:
+    """States, actions and transitions, with a discount and named rewards. It never changes.
+
+    Make one with `bellmap.load` or one of the `from_` methods. Bad input raises `ValueError`.
+    """
+
+    def __init__(self, core: _core.Model) -> None:
+        self._core = core
+
+    @classmethod
+    def from_table(
+        cls,
+        table: Any,
+        *,
+        gamma: float | None = None,
+        kind: Kind | None = None,
+        normalize: bool = False,
+        from_counts: bool = False,
+    ) -> "Model":
+        """From a pandas, Polars or Arrow table, or a dict of arrays, with a row a transition.
+
+        `gamma` is required. `kind` overrides what the columns suggest, `normalize` rescales
+        probabilities whatever they add up to, and `from_counts` makes a model of a log.
+        """
+        reading = {"gamma": gamma, "kind": kind, "normalize": normalize, "from_counts": from_counts}
+        return cls(_core.Model.from_table(columns_of(table), reading))
+
+    @classmethod
+    def from_gymnasium(cls, env: Any, *, gamma: float | None = None) -> "Model":
+        """From the table `P` of a toy-text environment, keeping its start distribution.
+
+        The reward is named "reward". It is the unwrapped environment's: wrappers are not applied.
+        """
+        return cls.from_table(_gymnasium.table_of(env), gamma=gamma)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        P: Any,
+        R: Any,
+        *,
+        gamma: float | None = None,
+        layout: Literal["sas", "ass", "pairs"] | None = None,
+        normalize: bool = False,
+    ) -> "Model":
+        """From dense or SciPy-sparse arrays. A sparse one is never made dense.
+
+        `layout` is required: "sas" is P[s, a, s'], "ass" is P[a, s, s'] or a list of sparse
+        matrices, and "pairs" is P[s * A + a, s']. `R` is R[s, a], R[s], or laid out like `P`.
+        The model's rows are the nonzero entries of `P`, by state, action and next state.
+        """
+        return cls(_arrays.model_of(P, R, gamma, layout, normalize))
+
+    def __repr__(self) -> str:
+        return f"<bellmap.Model: {self._core}; gamma {self.gamma}; rewards {self.rewards}>"
+
+    @cached_property
+    def states(self) -> list[Label]:
+        """The states' labels, in the order of every array. Integers ascend."""
+        return self._core.states()
+
+    @cached_property
+    def actions(self) -> list[Label]:
+        """The actions' labels, in the order of every array. Integers ascend."""
+        return self._core.actions()
+
+    @property
+    def rewards(self) -> list[str]:
+        """The rewards' names."""
+        return self._core.rewards()
+
+    @property
+    def gamma(self) -> float:
+        return self._core.gamma()
+
+    @property
+    def kind(self) -> Kind:
+        return "log" if self._core.is_log() else "model"
+
+    @property
+    def start(self) -> Floats:
+        """The chance of starting in each state: as given, or alike for all that have rows."""
+        return self._core.start()
+
+    @property
+    def notes(self) -> list[str]:
+        """What was adjusted in reading the input."""
+        return self._core.notes()
+
+    @property
+    def table(self) -> Mapping[str, Array]:
+        """The rows as they were given, with every reward. `terminal` is always there."""
+        return Rows(self._core)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write `table` as CSV, with every digit."""
+        self._core.save(path)
+
+    def with_reward(
+        self, name: str, reward: ArrayLike | Callable[[Mapping[str, Array]], ArrayLike]
+    ) -> "Model":
+        """This model with another reward: one number a row, or a function of `table` giving that."""
+        values = reward(self.table) if callable(reward) else reward
+        if np.ndim(values) == 0:
+            values = np.full(self._core.size()[2], values)
+        return Model(self._core.with_reward(name, vector(values, f"the reward '{name}'")))
+
+    def with_start(self, start: Label | ArrayLike) -> "Model":
+        """This model with another start: a state's label, or a probability for each state."""
+        if np.ndim(start) == 0:
+            return Model(self._core.with_start(str(start)))
+        return Model(self._core.with_start_distribution(vector(start, "the start")))
+
+    def compare(
+        self, reference: str, candidate: str, *, start: Label | ArrayLike | None = None
+    ) -> Comparison:
+        """Say whether the reward `candidate` asks for the same behaviour as `reference`."""
+        model = self if start is None else self.with_start(start)
+        return wrap(Comparison, model._core.compare(reference, candidate))
+
+    def solve(self, reward: str | None = None, *, tol: float | None = None) -> Solution:
+        """Find the optimal values and policy, within `tol` or else raise `NotConverged`.
+
+        `tol` is absolute. The default is 1e-8 of the largest value.
+        """
+        return wrap(Solution, self._core.solve(reward, tol))
+
+    def evaluate(
+        self, policies: PolicyLike, reward: str | None = None, *, tol: float | None = None
+    ) -> Floats:
+        """The values (S,) of a policy, or (N, S) of N policies, within `tol` as for `solve`.
+
+        A policy is probabilities (S, A), action indices (S,), or a dict like a witness's.
+        Several are probabilities (N, S, A).
+        """
+        states, actions, _ = self._core.size()
+        if isinstance(policies, Mapping) or np.shape(policies)[1:] != (states, actions):
+            answer = self._core.evaluate(self._policy(policies), reward, tol, False)
+            values, shortfall = answer.fields()["values"], answer.shortfall
+        else:
+            chances = np.ascontiguousarray(policies, dtype=np.float64).ravel()
+            values, shortfall = self._core.evaluate_batch(chances, reward, tol)
+            values = values.reshape(-1, states)
+        if shortfall is not None:
+            raise NotConverged(shortfall, values)
+        return np.asarray(values)
+
+    def evaluation(
+        self, policy: PolicyLike, reward: str | None = None, *, tol: float | None = None
+    ) -> Evaluation:
+        """One policy's values as for `evaluate`, with their bound and the policy's occupancy."""
+        return wrap(Evaluation, self._core.evaluate(self._policy(policy), reward, tol, True))
+
+    def _policy(self, policy: PolicyLike) -> Floats | Integers | Columns:
+        if isinstance(policy, Mapping):
+            rows = [
+                (state, action, chance)
+                for state, choice in policy.items()
+                for action, chance in (choice if isinstance(choice, Mapping) else {choice: 1}).items()
+            ]
+            headings = enumerate(("state", "action", "probability"))
+            return columns_of({heading: [row[at] for row in rows] for at, heading in headings})
+        array, (states, actions, _) = np.asarray(policy), self._core.size()
+        if array.shape == (states, actions):
+            return np.ascontiguousarray(array, dtype=np.float64).ravel()
+        if array.shape == (states,) and array.dtype.kind in "iu":
+            return array.astype(np.int64)
+        raise ValueError(
+            f"a policy is probabilities of shape ({states}, {actions}) or integers of shape "
+            f"({states},), not {array.dtype} of shape {array.shape}"
+        )
+
+    def canonicalize(self, reward: str | None = None, *, tol: float | None = None) -> CanonicalForm:
+        """Split a reward into its divergence-free form and the gradient of a potential.
+
+        `tol` is the error allowed in the weighted norm, as a share of the canonical reward's. The
+        default is 1e-10.
+        """
+        return wrap(CanonicalForm, self._core.canonicalize(reward, tol))
+
+    def gradient(self, potential: ArrayLike) -> Floats:
+        """The correct shaping on each row for a potential on `states`, with episodes' ends."""
+        return self._core.gradient(vector(potential, "the potential"))
+
+    def divergence(self, reward: ArrayLike) -> Floats:
+        """For a reward on the rows: each state's weighted outflow less its discounted inflow."""
+        return self._core.divergence(vector(reward, "the reward"))
+
+    def laplacian(self, potential: ArrayLike) -> Floats:
+        """The divergence of the gradient of a potential."""
+        return self._core.laplacian(vector(potential, "the potential"))

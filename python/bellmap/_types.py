@@ -1,0 +1,13 @@
+"""Names for the types that the package's signatures share."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Label: TypeAlias = int | str
+Floats: TypeAlias = NDArray[np.float64]
+Integers: TypeAlias = NDArray[np.int64]
+Array: TypeAlias = NDArray[Any]
+Cells: TypeAlias = Array | list[Any]
+Columns: TypeAlias = list[tuple[str, Cells]]
