@@ -113,7 +113,7 @@ class Change:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Answer):
-    """Whether two rewards ask for the same behaviour and, if not, how much and where they differ."""
+    """Whether two rewards ask for the same behaviour and, if not, what is lost and where."""
 
     verdict: Verdict
     reason: str | None

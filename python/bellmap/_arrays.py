@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._tables import plain
 from ._types import Array, Floats
 
 _LAYOUTS = {"sas": "P[s, a, s']", "ass": "P[a, s, s']", "pairs": "P[s * A + a, s']"}
@@ -30,13 +31,15 @@ class _Stack:
 
                 self.sparse = [vstack(self.sparse, format="csr")]
         else:
-            self.dense = np.asarray(array, dtype=np.float64)
+            self.dense = np.require(array, np.float64, ["A", "E"])
             shape = self.dense.shape
 
         if len(shape) != (2 if layout == "pairs" else 3) or 0 in shape:
             raise ValueError(f"layout '{layout}' means {_LAYOUTS[layout]}, not the shape {shape}")
         self.states: int = shape[-1]
-        self.actions: int = {"sas": shape[1], "ass": shape[0], "pairs": shape[0] // shape[1]}[layout]
+        self.actions: int = {"sas": shape[1], "ass": shape[0], "pairs": shape[0] // shape[1]}[
+            layout
+        ]
         if shape != self.shape(layout):
             raise ValueError(f"layout '{layout}' means {_LAYOUTS[layout]}, not the shape {shape}")
         if self.dense is not None and layout == "ass":
@@ -53,10 +56,8 @@ class _Stack:
             return self.dense
         index = np.result_type(np.int32, *(m.indptr for m in self.sparse))
         index = np.result_type(index, *(m.indices for m in self.sparse))
-        flat = np.ascontiguousarray
         return [
-            (flat(m.indptr, index), flat(m.indices, index), flat(m.data, np.float64))
-            for m in self.sparse
+            (plain(m.indptr, index), plain(m.indices, index), plain(m.data)) for m in self.sparse
         ]
 
     def at(self, state: Array, action: Array, next_state: Array) -> Floats:
@@ -81,7 +82,9 @@ def _is_list_of_sparse(array: Any) -> bool:
     return listed and len(array) > 0 and all(map(_is_sparse, array))
 
 
-def model_of(P: Any, R: Any, gamma: float | None, layout: str | None, normalize: bool) -> _core.Model:
+def model_of(
+    P: Any, R: Any, gamma: float | None, layout: str | None, normalize: bool
+) -> _core.Model:
     if layout is None or layout not in _LAYOUTS:
         choices = ", ".join(f"'{name}' for {meaning}" for name, meaning in _LAYOUTS.items())
         raise ValueError(f"layout is never guessed; it must be {choices}")
@@ -89,7 +92,7 @@ def model_of(P: Any, R: Any, gamma: float | None, layout: str | None, normalize:
     size = states, actions = p.states, p.actions
 
     def build(on_pairs: Array) -> _core.Model:
-        reward = np.ascontiguousarray(on_pairs, dtype=np.float64).ravel()
+        reward = plain(on_pairs).ravel()
         return _core.Model.from_arrays(p.storage(), size, reward, gamma, normalize)
 
     shape = (len(R), *R[0].shape) if _is_list_of_sparse(R) else np.shape(R)

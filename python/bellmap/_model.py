@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from . import _arrays, _core, _gymnasium
 from ._answers import CanonicalForm, Comparison, Evaluation, NotConverged, Solution, wrap
-from ._tables import Rows, columns_of, vector
+from ._tables import Rows, columns_of, plain, vector
 from ._types import Array, Columns, Floats, Integers, Label
 
 Kind = Literal["model", "log"]
@@ -131,7 +131,7 @@ class Model:
     def with_reward(
         self, name: str, reward: ArrayLike | Callable[[Mapping[str, Array]], ArrayLike]
     ) -> "Model":
-        """This model with another reward: one number a row, or a function of `table` giving that."""
+        """This model with another reward: one number a row, or a function of `table`."""
         values = reward(self.table) if callable(reward) else reward
         if np.ndim(values) == 0:
             values = np.full(self._core.size()[2], values)
@@ -170,7 +170,7 @@ class Model:
             answer = self._core.evaluate(self._policy(policies), reward, tol, False)
             values, shortfall = answer.fields()["values"], answer.shortfall
         else:
-            chances = np.ascontiguousarray(policies, dtype=np.float64).ravel()
+            chances = plain(policies).ravel()
             values, shortfall = self._core.evaluate_batch(chances, reward, tol)
             values = values.reshape(-1, states)
         if shortfall is not None:
@@ -188,15 +188,17 @@ class Model:
             rows = [
                 (state, action, chance)
                 for state, choice in policy.items()
-                for action, chance in (choice if isinstance(choice, Mapping) else {choice: 1}).items()
+                for action, chance in (
+                    choice if isinstance(choice, Mapping) else {choice: 1}
+                ).items()
             ]
             headings = enumerate(("state", "action", "probability"))
             return columns_of({heading: [row[at] for row in rows] for at, heading in headings})
         array, (states, actions, _) = np.asarray(policy), self._core.size()
         if array.shape == (states, actions):
-            return np.ascontiguousarray(array, dtype=np.float64).ravel()
+            return plain(array).ravel()
         if array.shape == (states,) and array.dtype.kind in "iu":
-            return array.astype(np.int64)
+            return plain(array, np.int64)
         raise ValueError(
             f"a policy is probabilities of shape ({states}, {actions}) or integers of shape "
             f"({states},), not {array.dtype} of shape {array.shape}"

@@ -4,14 +4,20 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from . import _core
 from ._types import Array, Cells, Columns, Floats
 
 
+def plain(values: Any, dtype: DTypeLike = np.float64) -> Array:
+    """`values` as a contiguous and aligned array, which is all that the native module reads."""
+    return np.require(values, dtype, ["C", "A", "E"])
+
+
 def vector(values: Any, what: str) -> Floats:
     """`values` as a contiguous array of doubles with one axis."""
-    array = np.asarray(values, dtype=np.float64, order="C")
+    array = plain(values)
     if array.ndim != 1:
         raise ValueError(f"{what} must have one axis, not the shape {array.shape}")
     return array
@@ -30,11 +36,11 @@ def _cells(column: Any) -> Cells:
     if array.ndim != 1:
         raise ValueError(f"must have one axis, not the shape {array.shape}")
     if array.dtype.kind == "b":
-        return array
+        return plain(array, bool)
     if array.dtype.kind in "iu" and (array.dtype != np.uint64 or array.max(initial=0) < 2**63):
-        return array.astype(np.int64, copy=False)
+        return plain(array, np.int64)
     if array.dtype.kind == "f":
-        return array.astype(np.float64, copy=False)
+        return plain(array)
     cells = array.astype(str).tolist() if array.dtype.kind == "S" else array.tolist()
     return [cell if type(cell) is str else "" if _is_missing(cell) else cell for cell in cells]
 

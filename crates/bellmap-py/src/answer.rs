@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt::Display;
 
 use bellmap::{CanonicalForm, Comparison, Evaluation, Solution, Table};
-use numpy::{IntoPyArray, ToPyArray};
+use numpy::ToPyArray;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -31,7 +31,7 @@ impl Convertible for Solution {
             .map(|state| self.action(state).map_or(-1, |action| action as i64));
         fields!(py, {
             "values": self.values().to_pyarray(py),
-            "policy": policy.collect::<Vec<_>>().into_pyarray(py),
+            "policy": policy.collect::<Vec<_>>().to_pyarray(py),
             "error_bound": self.error_bound(),
         })
     }

@@ -1,7 +1,9 @@
 //! Between Python's objects and the library's.
+//!
+//! Arrays are copied out, because SciPy cannot index with one that does not own its memory.
 
 use bellmap::{Column, Kind, Label, Labels, ModelOptions, Policy, Table};
-use numpy::{IntoPyArray, PyReadonlyArray1};
+use numpy::{PyReadonlyArray1, ToPyArray};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -22,9 +24,9 @@ pub fn table(columns: Vec<(String, Cells)>) -> PyResult<Table> {
     let mut table = Table::default();
     for (heading, cells) in columns {
         let column = match cells {
-            Cells::Integers(cells) => Column::Integers(cells.as_array().to_vec()),
-            Cells::Numbers(cells) => Column::Numbers(cells.as_array().to_vec()),
-            Cells::Flags(cells) => Column::Flags(cells.as_array().to_vec()),
+            Cells::Integers(cells) => Column::Integers(cells.as_slice()?.to_vec()),
+            Cells::Numbers(cells) => Column::Numbers(cells.as_slice()?.to_vec()),
+            Cells::Flags(cells) => Column::Flags(cells.as_slice()?.to_vec()),
             Cells::Text(cells) => {
                 let mut text = bellmap::Text::default();
                 for cell in cells {
@@ -40,13 +42,13 @@ pub fn table(columns: Vec<(String, Cells)>) -> PyResult<Table> {
 
 pub fn column(py: Python<'_>, column: Column) -> PyResult<Object<'_>> {
     Ok(match column {
-        Column::Integers(cells) => cells.into_pyarray(py).into_any(),
-        Column::Numbers(cells) => cells.into_pyarray(py).into_any(),
-        Column::Flags(cells) => cells.into_pyarray(py).into_any(),
+        Column::Integers(cells) => cells.to_pyarray(py).into_any(),
+        Column::Numbers(cells) => cells.to_pyarray(py).into_any(),
+        Column::Flags(cells) => cells.to_pyarray(py).into_any(),
         Column::Text(text) => {
             let words =
                 text.words().map(|word| word.into_py_any(py)).collect::<PyResult<Vec<_>>>()?;
-            words.into_pyarray(py).get_item(text.codes().to_vec().into_pyarray(py))?
+            words.to_pyarray(py).get_item(text.codes().to_pyarray(py))?
         }
     })
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use bellmap::{
     Arrays, CanonicalOptions, CompareOptions, EvaluateOptions, Kind, Policy, SolveOptions,
 };
-use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray3};
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray3, ToPyArray};
 use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
 
@@ -167,7 +167,7 @@ impl Model {
     }
 
     fn start<'py>(&self, py: Python<'py>) -> Array<'py> {
-        self.0.start().into_owned().into_pyarray(py)
+        self.0.start().to_pyarray(py)
     }
 
     fn headings(&self) -> Vec<&str> {
@@ -199,15 +199,15 @@ impl Model {
     }
 
     fn gradient<'py>(&self, py: Python<'py>, potential: Floats) -> PyResult<Array<'py>> {
-        Ok(self.0.gradient(potential.as_slice()?).map_err(raise)?.into_pyarray(py))
+        Ok(self.0.gradient(potential.as_slice()?).map_err(raise)?.to_pyarray(py))
     }
 
     fn divergence<'py>(&self, py: Python<'py>, reward: Floats) -> PyResult<Array<'py>> {
-        Ok(self.0.divergence(reward.as_slice()?).map_err(raise)?.into_pyarray(py))
+        Ok(self.0.divergence(reward.as_slice()?).map_err(raise)?.to_pyarray(py))
     }
 
     fn laplacian<'py>(&self, py: Python<'py>, potential: Floats) -> PyResult<Array<'py>> {
-        Ok(self.0.laplacian(potential.as_slice()?).map_err(raise)?.into_pyarray(py))
+        Ok(self.0.laplacian(potential.as_slice()?).map_err(raise)?.to_pyarray(py))
     }
 
     fn solve(&self, py: Python, reward: Option<&str>, tol: Option<f64>) -> PyResult<Answer> {
@@ -241,7 +241,7 @@ impl Model {
         let (values, shortfall) =
             detached(py, |observer| self.0.evaluate_batch(policies, &options, observer))?
                 .into_parts();
-        Ok((values.into_pyarray(py), shortfall))
+        Ok((values.to_pyarray(py), shortfall))
     }
 
     fn canonicalize(&self, py: Python, reward: Option<&str>, tol: Option<f64>) -> PyResult<Answer> {

@@ -45,11 +45,11 @@ impl Laplacian {
         let pinned: Vec<bool> =
             (0..=n).map(|state| state == n || weighted.is_pinned(state)).collect();
         let (mut edges, mut ground) = (Sparse::empty(n), vec![0.0; n]);
-        for state in 0..n {
+        for (state, ground) in ground.iter_mut().enumerate() {
             for t in graph.dynamics.transitions(state) {
                 match graph.successors()[t] as usize {
-                    next if next == state => ground[state] += weights[t] * (1.0 - gamma).powi(2),
-                    next if pinned[next] || gamma == 0.0 => ground[state] += weights[t],
+                    next if next == state => *ground += weights[t] * (1.0 - gamma).powi(2),
+                    next if pinned[next] || gamma == 0.0 => *ground += weights[t],
                     next => row.add(next, weights[t]),
                 }
             }

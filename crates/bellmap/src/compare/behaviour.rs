@@ -8,6 +8,7 @@ use super::side::Side;
 use super::stage::{Goals, Measured, Pairing, Stage};
 use crate::Result;
 use crate::linalg::vector;
+use crate::model::Graph;
 
 /// A regret below this share of the largest value is negligible when it rests on unresolved ties.
 const NEGLIGIBLE: f64 = 1e-9;
@@ -29,27 +30,57 @@ enum Regret {
     Unclear(String),
 }
 
-pub fn judge(stage: Stage, sides: [&Side; 2], probability_rounding: f64) -> Result<Behaviour> {
-    let [reference, candidate] = sides;
-    let goals = sides.map(|side| stage.goals(side));
-    let slack = [0, 1].map(|i| {
-        let mut slack = stage.dynamics().expect(&sides[i].slack(stage.graph)).expected;
-        vector::update(&mut slack, &goals[i].magnitude, |slack, magnitude| {
+/// What is kept of a [`Side`] once only its expectations matter.
+pub struct Contender {
+    /// The reward's name and precision, for messages.
+    described: String,
+    goals: Goals,
+    /// How far each pair's expected reward may be off.
+    slack: Vec<f64>,
+    norm: f64,
+    /// Whether the reward is only shaping, so that its ties are real.
+    is_flat: bool,
+    potential: Vec<f64>,
+}
+
+impl Contender {
+    /// `probability_rounding` is the relative error of the probabilities.
+    pub fn new(side: Side, graph: &Graph, probability_rounding: f64) -> Self {
+        let dynamics = &graph.dynamics;
+        let goals = Goals {
+            payoff: dynamics.expect(&side.reward),
+            magnitude: dynamics.expect(&side.magnitude).expected,
+        };
+        let mut slack = dynamics.expect(&side.slack(graph)).expected;
+        vector::update(&mut slack, &goals.magnitude, |slack, magnitude| {
             slack + probability_rounding * magnitude
         });
-        Goals::from(slack)
-    });
-    let largest_slack = slack.each_ref().map(|slack| vector::largest(&slack.magnitude));
-    let scale = candidate.form.norm / reference.form.norm;
+        let (norm, is_flat) = (side.form.norm, side.form.norm <= 1e3 * side.form.rounding);
+        Self {
+            described: side.describe(),
+            goals,
+            slack,
+            norm,
+            is_flat,
+            potential: side.form.core_potential,
+        }
+    }
+}
 
-    let first = Ranking::new(stage, &goals[0], None)?;
+pub fn judge(stage: Stage, sides: &[Contender; 2]) -> Result<Behaviour> {
+    let [reference, candidate] = sides;
+    let goals = [&reference.goals, &candidate.goals];
+    let largest_slack = sides.each_ref().map(|side| vector::largest(&side.slack));
+    let scale = candidate.norm / reference.norm;
+
+    let first = Ranking::new(stage, goals[0], None)?;
     // Were the rewards equivalent, this would be the candidate's optimum.
     let guess = (0..stage.graph.states()).map(|state| {
-        scale * (first.optimum.values[state] + reference.form.core_potential[state])
-            - candidate.form.core_potential[state]
+        scale * (first.optimum.values[state] + reference.potential[state])
+            - candidate.potential[state]
     });
-    let second = Ranking::new(stage, &goals[1], Some(&guess.collect::<Vec<_>>()))?;
-    let rankings = Rankings { stage, goals: &goals, reference: first, candidate: second };
+    let second = Ranking::new(stage, goals[1], Some(&guess.collect::<Vec<_>>()))?;
+    let rankings = Rankings { stage, goals, reference: first, candidate: second };
     let best = rankings.reference.best(stage);
     let horizon = 1.0 / (1.0 - stage.gamma);
     let no_regret = Measured {
@@ -70,9 +101,8 @@ pub fn judge(stage: Stage, sides: [&Side; 2], probability_rounding: f64) -> Resu
     let witness = rankings.can_part().then(|| rankings.witness()).transpose()?;
     // The most by which one reward's rounding can move the difference between the two policies.
     let sway = |witness: &Pairing, side: usize| -> Result<f64> {
-        let [best, worst] = &witness.policies;
-        Ok(stage.earnings(best, &slack[side], None)?.value
-            + stage.earnings(worst, &slack[side], None)?.value)
+        let ([best, worst], slack) = (&witness.policies, Goals::from(sides[side].slack.clone()));
+        Ok(stage.earnings(best, &slack, None)?.value + stage.earnings(worst, &slack, None)?.value)
     };
     let mut finding = Regret::Negligible;
     let mut regret = no_regret;
@@ -92,17 +122,16 @@ pub fn judge(stage: Stage, sides: [&Side; 2], probability_rounding: f64) -> Resu
             {
                 true => Regret::Negligible,
                 false => Regret::Unclear(format!(
-                    "the regret is within the rounding of '{}' ({})",
-                    reference.name,
-                    reference.precision.describe()
+                    "the regret is within the rounding of {}",
+                    reference.described
                 )),
             }
-        } else if !is_flat(candidate) && rests_on_ties()? {
+        } else if !candidate.is_flat && rests_on_ties()? {
             match regret.value <= NEGLIGIBLE * largest {
                 true => Regret::Negligible,
                 false => Regret::Unclear(format!(
-                    "the regret rests on actions whose values under '{}' are too close for double precision",
-                    candidate.name
+                    "the regret rests on actions whose values under {} are too close to tell apart",
+                    candidate.described
                 )),
             }
         } else {
@@ -116,7 +145,7 @@ pub fn judge(stage: Stage, sides: [&Side; 2], probability_rounding: f64) -> Resu
     let may_be_rounding =
         regret.value * scale <= 8.0 * horizon * (largest_slack[1] + scale * largest_slack[0]);
     if !matches!(finding, Regret::Real) || may_be_rounding {
-        let advantages = Advantages::new(stage, &goals, largest_slack)?;
+        let advantages = Advantages::new(stage, goals, largest_slack)?;
         let explained = |scale: f64| match (&finding, &witness) {
             (Regret::Real, Some(witness)) => {
                 Ok(regret.value * scale <= sway(witness, 1)? + scale * sway(witness, 0)?)
@@ -129,9 +158,8 @@ pub fn judge(stage: Stage, sides: [&Side; 2], probability_rounding: f64) -> Resu
             }
             Order::Swamped if matches!(finding, Regret::Real) && explained(scale)? => {
                 finding = Regret::Unclear(format!(
-                    "the regret is within the rounding of '{}' ({})",
-                    candidate.name,
-                    candidate.precision.describe()
+                    "the regret is within the rounding of {}",
+                    candidate.described
                 ));
             }
             _ if matches!(finding, Regret::Negligible) => {
@@ -152,9 +180,4 @@ pub fn judge(stage: Stage, sides: [&Side; 2], probability_rounding: f64) -> Resu
         departures: departures.unwrap_or_default(),
         ..behaviour
     })
-}
-
-/// Whether a reward is only shaping, so that its ties are real.
-fn is_flat(side: &Side) -> bool {
-    side.form.norm <= 1e3 * side.form.rounding
 }

@@ -165,9 +165,7 @@ impl Fitter<'_> {
 
     pub fn find(&self, reference: &Side, candidate: &Side) -> Result<Finding> {
         let flat = (self.flatness(reference)?, self.flatness(candidate)?);
-        let swamped = |side: &Side| {
-            Equivalence::Swamped(format!("'{}' ({})", side.name, side.precision.describe()))
-        };
+        let swamped = |side: &Side| Equivalence::Swamped(side.describe());
         let own_slack = |side| self.weighted.norm(&self.slack(side, None, 0.0, Level::Stored));
         let (a, b) = (&reference.form, &candidate.form);
         let equivalence = match flat {

@@ -12,6 +12,7 @@ mod stage;
 mod text;
 
 pub use answer::{Change, Comparison, Requirement, Verdict, Witness};
+use behaviour::Contender;
 use equivalence::{Equivalence, Fitter};
 use precision::Precision;
 use side::Side;
@@ -155,8 +156,9 @@ impl Model {
                 let stated = shape.rows.as_ref().and_then(|rows| rows.probability.as_deref());
                 let probability =
                     Precision::of(stated.unwrap_or(graph.dynamics.matrix.all_values())).trusting();
-                let behaviour =
-                    behaviour::judge(stage, [&reference, &candidate], probability.slack(1.0, 1.0))?;
+                let sides = [reference, candidate]
+                    .map(|side| Contender::new(side, graph, probability.slack(1.0, 1.0)));
+                let behaviour = behaviour::judge(stage, &sides)?;
                 let action = |pair: usize| graph.action[pair] as usize;
                 let changes = behaviour.departures.iter().map(|at| Change {
                     state: at.state,

@@ -24,7 +24,7 @@ pub enum Order {
 /// does plus these, summed over its occupancy.
 pub struct Advantages<'a> {
     stage: Stage<'a>,
-    goals: &'a [Goals; 2],
+    goals: [&'a Goals; 2],
     uniform: Followed,
     of: [Vec<f64>; 2],
     tolerance: [f64; 2],
@@ -32,7 +32,7 @@ pub struct Advantages<'a> {
 
 impl<'a> Advantages<'a> {
     /// `slack` is the most that each reward may be off on a pair.
-    pub fn new(stage: Stage<'a>, goals: &'a [Goals; 2], slack: [f64; 2]) -> Result<Self> {
+    pub fn new(stage: Stage<'a>, goals: [&'a Goals; 2], slack: [f64; 2]) -> Result<Self> {
         let uniform = stage.follow(stage.dynamics().uniform_chances());
         let (mut of, mut tolerance) = ([Vec::new(), Vec::new()], [0.0; 2]);
         for side in 0..2 {
@@ -40,6 +40,12 @@ impl<'a> Advantages<'a> {
             let mdp = Mdp { dynamics: &uniform.chain, payoff: &payoff, gamma: stage.gamma };
             let optimum = mdp.optimum(Goal::ROUNDING, None, stage.watch)?;
             of[side] = stage.mdp(&goals[side].payoff).advantages(&optimum.values);
+            if stage.gamma == 0.0 {
+                // With no future, nothing beyond the start counts.
+                let unused =
+                    stage.dynamics().all_pairs().filter(|&(state, _)| stage.start[state] == 0.0);
+                unused.for_each(|(_, pair)| of[side][pair] = 0.0);
+            }
             tolerance[side] = ACCEPTED * slack[side] + 2.0 * optimum.error;
         }
         Ok(Self { stage, goals, uniform, of, tolerance })
@@ -109,8 +115,8 @@ impl<'a> Advantages<'a> {
 
         let earn = |policies: &[Followed; 2], side: usize| {
             Ok([
-                stage.earnings(&policies[0], &self.goals[side], None)?,
-                stage.earnings(&policies[1], &self.goals[side], None)?,
+                stage.earnings(&policies[0], self.goals[side], None)?,
+                stage.earnings(&policies[1], self.goals[side], None)?,
             ])
         };
         let (mut reference, mut candidate) = (earn(&policies, 0)?, earn(&policies, 1)?);

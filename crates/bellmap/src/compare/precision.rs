@@ -87,7 +87,7 @@ impl Precision {
     pub fn describe(self) -> String {
         let digits = (5.0 / self.relative).log10().round();
         match self {
-            Self { absolute, .. } if absolute >= 4e-7 => "six decimals".into(),
+            Self { absolute, .. } if absolute >= 4e-7 && digits > 6.0 => "6 decimals".into(),
             Self { arithmetic: SINGLE, .. } if digits > 7.0 => "single precision".into(),
             Self { relative, .. } if relative > 0.0 => format!("{digits} significant digits"),
             _ => "double precision".into(),
@@ -110,7 +110,7 @@ mod tests {
         assert_eq!(described(&|x| f64::from(x as f32)), "single precision");
         assert_eq!(described(&|x| (x as f32).to_string().parse().unwrap()), "single precision");
         assert_eq!(described(&|x| format!("{x:.5e}").parse().unwrap()), "6 significant digits");
-        assert_eq!(described(&|x| format!("{x:.6}").parse().unwrap()), "six decimals");
+        assert_eq!(described(&|x| format!("{x:.6}").parse().unwrap()), "6 decimals");
     }
 
     #[test]

@@ -54,7 +54,7 @@ pub struct Departure {
 
 pub struct Rankings<'a> {
     pub stage: Stage<'a>,
-    pub goals: &'a [Goals; 2],
+    pub goals: [&'a Goals; 2],
     pub reference: Ranking,
     pub candidate: Ranking,
 }

@@ -49,6 +49,11 @@ impl<'a> Side<'a> {
         })
     }
 
+    /// The name and the precision, for messages.
+    pub fn describe(&self) -> String {
+        format!("'{}' ({})", self.name, self.precision.describe())
+    }
+
     /// How far each transition's reward may be off, judged from the rewards alone.
     pub fn slack(&self, graph: &Graph) -> Vec<f64> {
         let precision = self.precision.trusting();

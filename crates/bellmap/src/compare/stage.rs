@@ -1,6 +1,5 @@
 //! The dynamics under which two rewards are compared.
 
-use super::side::Side;
 use crate::Result;
 use crate::model::Graph;
 use crate::observer::Watch;
@@ -59,13 +58,6 @@ impl Stage<'_> {
 
     pub fn mdp<'b>(&'b self, payoff: &'b Payoff) -> Mdp<'b> {
         Mdp { dynamics: self.dynamics(), payoff, gamma: self.gamma }
-    }
-
-    pub fn goals(&self, side: &Side) -> Goals {
-        Goals {
-            payoff: self.dynamics().expect(&side.reward),
-            magnitude: self.dynamics().expect(&side.magnitude).expected,
-        }
     }
 
     pub fn follow(&self, chance: Vec<f64>) -> Followed {

@@ -1,5 +1,6 @@
 //! Sparse kernels and linear solvers. Nothing here knows of labels or rewards.
 
+mod bicgstab;
 pub mod conjugate;
 pub mod digraph;
 mod ilu;

@@ -1,22 +1,27 @@
-//! Solves x = b + γPx, by the cheapest method that is seen to make progress.
+//! Solves x = b + γPx, by the method that its own progress shows to be the cheapest.
 //!
 //! P has a row for each state and one more column, for the end of the episode, where x is 0.
 
 use super::Sparse;
+use super::bicgstab::{Bicgstab, Patience, steps_ahead};
 use super::ilu::Ilu;
-use super::vector::{self, Extent, dot, update};
+use super::vector::{self, Extent, update};
 use crate::Result;
 use crate::observer::Watch;
+use crate::parallel::{self, vectorized};
 
 /// Up to this many states, an exact factorisation costs no more than a few sweeps.
 const DIRECT_STATES: usize = 48;
-const FIRST_DROP: f64 = 2e-2;
-/// Products after which a method that has not gained a factor of `GAIN` is given up.
-const TRIAL: usize = 8;
-const GAIN: f64 = 0.4;
+const FIRST_DROP: f64 = 5e-2;
+const LAST_DROP: f64 = 1e-7;
 
-/// The methods, from the cheapest step to the strongest.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+// Costs, in plain sweeps.
+const KRYLOV_PRODUCT: f64 = 1.6;
+const KRYLOV_SOLVE: f64 = 14.0;
+const FACTORED_PRODUCT: f64 = 7.0;
+pub const FACTORED_SOLVE: f64 = 150.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
     /// Plain sweeps, with the constant mode removed exactly. Best where the chain mixes quickly.
     Sweeps,
@@ -37,15 +42,33 @@ pub struct Chain<'a> {
 /// What has been learned about a sequence of similar chains.
 pub struct Resolvent {
     pub method: Method,
+    /// The work so far, in plain sweeps.
+    pub work: f64,
+    krylov_failed: bool,
+    /// By how much the last sweep cut the residual.
+    rate: f64,
+    terms: [Vec<f64>; 2],
+    krylov: Bicgstab,
     drop: f64,
     factor: Option<Ilu>,
 }
 
 impl Resolvent {
     pub fn new(states: usize) -> Self {
-        match states <= DIRECT_STATES {
-            true => Self { method: Method::Factored, drop: 0.0, factor: None },
-            false => Self { method: Method::Sweeps, drop: FIRST_DROP, factor: None },
+        let (method, drop) = if states <= DIRECT_STATES {
+            (Method::Factored, 0.0)
+        } else {
+            (Method::Sweeps, FIRST_DROP)
+        };
+        Self {
+            method,
+            work: 0.0,
+            krylov_failed: false,
+            rate: 0.0,
+            terms: Default::default(),
+            krylov: Bicgstab::default(),
+            drop,
+            factor: None,
         }
     }
 
@@ -58,16 +81,17 @@ impl Resolvent {
     pub fn strengthen(&mut self) -> bool {
         self.factor = None;
         match self.method {
-            Method::Sweeps => self.method = Method::Krylov,
-            Method::Krylov => self.method = Method::Factored,
-            Method::Factored if self.drop > 1e-7 => self.drop /= 8.0,
-            Method::Factored => return false,
+            Method::Factored if self.drop <= LAST_DROP => return false,
+            Method::Factored => self.drop /= 6.0,
+            _ => self.method = Method::Factored,
         }
         true
     }
 
-    /// Adds to `x` the correction for its `residual`, until that is within `target` or the method
-    /// proves slow, and says whether it got there. The residual is used up.
+    /// Adds to `x` the correction for its `residual`, and says whether that is now within `target`.
+    ///
+    /// If not, the method was too slow and a stronger factorisation is due; `residual` is then what
+    /// is left.
     pub fn correct(
         &mut self,
         chain: Chain,
@@ -76,66 +100,132 @@ impl Resolvent {
         target: f64,
         watch: Watch,
     ) -> Result<bool> {
-        if self.method == Method::Sweeps {
-            if sweep(chain, x, residual, target, watch)? {
-                return Ok(true);
+        let products = self.krylov.products;
+        match self.method {
+            Method::Sweeps => {
+                let ahead = if self.krylov_failed { FACTORED_SOLVE } else { KRYLOV_SOLVE };
+                if self.sweep(chain, x, residual, target, ahead, watch)? {
+                    return Ok(true);
+                }
+                if self.krylov_failed {
+                    self.method = Method::Factored;
+                    return Ok(false);
+                }
+                self.method = Method::Krylov;
             }
-            self.strengthen();
+            Method::Krylov => {
+                centre(chain, x, residual);
+                let by_sweeps = steps_ahead(1.0, self.rate, 1, target / vector::largest(residual));
+                let patience =
+                    Patience { trial: 8, ahead: by_sweeps.min(FACTORED_SOLVE) / KRYLOV_PRODUCT };
+                let done =
+                    self.krylov.correct(chain, None, x, residual, target, patience, watch)?;
+                self.work += KRYLOV_PRODUCT * (self.krylov.products - products) as f64;
+                if done {
+                    return Ok(true);
+                }
+                (self.method, self.krylov_failed) = (Method::Sweeps, true);
+            }
+            Method::Factored => {
+                centre(chain, x, residual);
+                let fresh = self.factor.is_none();
+                let factor =
+                    self.factor.get_or_insert_with(|| Ilu::new(chain.p, chain.gamma, self.drop));
+                let done = self.krylov.correct(
+                    chain,
+                    Some(&mut |b, x| factor.solve(b, x)),
+                    x,
+                    residual,
+                    target,
+                    FACTORED,
+                    watch,
+                )?;
+                self.work += FACTORED_PRODUCT * (self.krylov.products - products) as f64
+                    + if fresh { FACTORED_SOLVE } else { 0.0 };
+                if !done && fresh {
+                    self.strengthen();
+                } else if !done {
+                    self.forget();
+                }
+                return Ok(done);
+            }
         }
-        centre(chain, x, residual);
-        let mut factor = self.factor_of(chain);
-        let patience = if factor.is_some() { 5 * TRIAL } else { TRIAL };
-        let precondition = |b: &[f64], x: &mut [f64]| match &mut factor {
-            Some(factor) => factor.solve(b, x),
-            None => x[..b.len()].copy_from_slice(b),
-        };
-        let done = bicgstab(chain, precondition, x, residual, target, patience, watch)?;
-        if !done {
-            self.strengthen();
+        self.correct(chain, x, residual, target, watch)
+    }
+
+    /// Sums the series r + γPr + ... while at most `ahead` more terms seem to be needed.
+    fn sweep(
+        &mut self,
+        chain: Chain,
+        x: &mut [f64],
+        residual: &mut [f64],
+        target: f64,
+        ahead: f64,
+        watch: Watch,
+    ) -> Result<bool> {
+        const TRIAL: usize = 4;
+        let Chain { p, gamma, closed } = chain;
+        let n = p.height();
+        let size = |extent: Extent| if closed { 0.5 * extent.span() } else { extent.magnitude() };
+        let mut extent = Extent::of(residual);
+        let (mut mark, mut constant) = (size(extent), 0.0);
+        let [term, next] = &mut self.terms;
+        if term.is_empty() {
+            (*term, *next) = (vec![0.0; n + 1], vec![0.0; n + 1]);
+        }
+        update(term, residual, |_, residual| residual);
+        for count in 0.. {
+            if count % TRIAL == 0 {
+                watch.check("solving", None)?;
+                if count > 0 {
+                    self.rate = (size(extent) / std::mem::replace(&mut mark, size(extent)))
+                        .powf(1.0 / TRIAL as f64)
+                        .min(gamma);
+                }
+                let trusted = count > 0 || self.krylov_failed;
+                if trusted && steps_ahead(1.0, self.rate, 1, target / size(extent)) > ahead {
+                    break;
+                }
+            }
+            if size(extent) <= target {
+                break;
+            }
+            // The series of a constant has a closed form.
+            let middle = if closed { extent.middle() } else { 0.0 };
+            constant += middle * gamma / (1.0 - gamma);
+            let blocks = p.blocks();
+            let extents = parallel::map(
+                blocks.split(next).zip(x.chunks_mut(blocks.size)),
+                |((range, next), x)| {
+                    vectorized(
+                        #[inline(always)]
+                        || {
+                            x.iter_mut().zip(&term[range.clone()]).for_each(|(x, term)| *x += term);
+                            p.times(term).rows(range, next);
+                            next.iter_mut().for_each(|next| *next = gamma * (*next - middle));
+                            Extent::of_here(next)
+                        },
+                    )
+                },
+            );
+            extent = Extent::over(extents);
+            std::mem::swap(term, next);
+            self.work += 1.0;
+        }
+        let done = size(extent) <= target;
+        if done {
+            let constant =
+                constant + if closed { extent.middle() * gamma / (1.0 - gamma) } else { 0.0 };
+            update(x, &term[..n], |x, term| x + term + constant);
+        } else {
+            update(x, &term[..n], |x, _| x + constant);
+            update(residual, &term[..n], |_, term| term);
         }
         Ok(done)
     }
-
-    fn factor_of(&mut self, chain: Chain) -> Option<&mut Ilu> {
-        let make = || Ilu::new(chain.p, chain.gamma, self.drop);
-        (self.method == Method::Factored).then(|| self.factor.get_or_insert_with(make))
-    }
 }
 
-/// Solves x = b + γPᵀx as closely as doubles allow. Returns x and its residual's 1-norm.
-pub fn solve_transposed(chain: Chain, b: &[f64], watch: Watch) -> Result<(Vec<f64>, f64)> {
-    let n = chain.p.height();
-    let transposed = chain.p.transposed(n);
-    let backwards = Chain { p: &transposed, closed: false, ..chain };
-    let mut resolvent = Resolvent::new(n);
-    let (mut x, mut residual) = (vec![0.0; n + 1], vec![0.0; n]);
-    let mut best = (x.clone(), f64::INFINITY);
-    loop {
-        let finish = |i: usize, px: f64| b[i] + chain.gamma * px - x[i];
-        let sums = transposed
-            .apply(&x, &mut residual, finish, |_, r| r.iter().map(|r| r.abs()).sum::<f64>());
-        let rounding =
-            (transposed.depth() + 4) as f64 * f64::EPSILON * x.iter().map(|x| x.abs()).sum::<f64>();
-        let error = sums.iter().sum::<f64>() + rounding;
-        let slow = error > 0.5 * best.1 || error.is_nan();
-        if error < best.1 {
-            best = (x[..n].to_vec(), error);
-        }
-        if error <= 2.0 * rounding || (slow && !resolvent.strengthen()) {
-            return Ok(best);
-        }
-        let mut factor = resolvent.factor_of(chain);
-        let patience = if factor.is_some() { 5 * TRIAL } else { TRIAL };
-        let precondition = |b: &[f64], x: &mut [f64]| match &mut factor {
-            Some(factor) => factor.solve_transposed(b, x),
-            None => x[..b.len()].copy_from_slice(b),
-        };
-        let target = 1e-10 * vector::largest(&residual);
-        if !bicgstab(backwards, precondition, &mut x, &mut residual, target, patience, watch)? {
-            resolvent.strengthen();
-        }
-    }
-}
+const FACTORED: Patience = Patience { trial: 30, ahead: 300.0 };
 
 /// Moves the constant part of a closed chain's residual into `x`, where it is exact.
 fn centre(chain: Chain, x: &mut [f64], residual: &mut [f64]) {
@@ -146,110 +236,53 @@ fn centre(chain: Chain, x: &mut [f64], residual: &mut [f64]) {
     }
 }
 
-/// Sums the series r + γPr + ..., leaving what is not yet summed in `residual`.
-fn sweep(
-    chain: Chain,
-    x: &mut [f64],
-    residual: &mut [f64],
-    target: f64,
-    watch: Watch,
-) -> Result<bool> {
-    let Chain { p, gamma, closed } = chain;
-    let n = p.height();
-    let (mut term, mut next) = ([residual, &[0.0][..]].concat(), vec![0.0; n + 1]);
-    let size = |extent: Extent| if closed { 0.5 * extent.span() } else { extent.magnitude() };
-    let mut extent = Extent::of(residual);
-    let (mut mark, mut constant) = (size(extent), 0.0);
-    for count in 1.. {
-        if size(extent) <= target {
-            break;
+/// Solves x = b + γPᵀx as closely as doubles allow. Returns x and its residual's 1-norm.
+pub fn solve_transposed(chain: Chain, b: &[f64], watch: Watch) -> Result<(Vec<f64>, f64)> {
+    let n = chain.p.height();
+    let transposed = chain.p.transposed(n);
+    let backwards = Chain { p: &transposed, closed: false, ..chain };
+    let one_norm = |x: &[f64]| x.iter().map(|x| x.abs()).sum::<f64>();
+    let mut resolvent = Resolvent::new(n);
+    let (mut x, mut residual) = (vec![0.0; n + 1], vec![0.0; n]);
+    let mut best = (b.to_vec(), f64::INFINITY);
+    loop {
+        let finish = |i: usize, px: f64| b[i] + chain.gamma * px - x[i];
+        let sums = transposed.apply(&x, &mut residual, finish, |_, residual| one_norm(residual));
+        let rounding = (transposed.depth() + 4) as f64 * f64::EPSILON * one_norm(&x);
+        let error = sums.iter().sum::<f64>() + rounding;
+        let slow = error > 0.5 * best.1 || error.is_nan();
+        if error < best.1 {
+            best = (x[..n].to_vec(), error);
         }
-        let middle = if closed { extent.middle() } else { 0.0 };
-        constant += middle * gamma / (1.0 - gamma);
-        update(x, &term[..n], |x, term| x + term);
-        let finish = |_, sum: f64| gamma * (sum - middle);
-        extent = Extent::over(p.apply(&term, &mut next, finish, |_, next| Extent::of_here(next)));
-        std::mem::swap(&mut term, &mut next);
-        if count % TRIAL == 0 {
-            watch.check("solving", None)?;
-            if size(extent) > GAIN * std::mem::replace(&mut mark, size(extent)) {
-                break;
-            }
+        if error <= 2.0 * rounding || (slow && !resolvent.strengthen()) {
+            return Ok(best);
+        }
+        let target = 1e-9 * vector::largest(&residual);
+        let Resolvent { method, factor, drop, krylov, .. } = &mut resolvent;
+        let done = if *method == Method::Factored {
+            let factor = factor.get_or_insert_with(|| Ilu::new(chain.p, chain.gamma, *drop));
+            krylov.correct(
+                backwards,
+                Some(&mut |b, x| factor.solve_transposed(b, x)),
+                &mut x,
+                &mut residual,
+                target,
+                FACTORED,
+                watch,
+            )?
+        } else {
+            krylov.correct(
+                backwards,
+                None,
+                &mut x,
+                &mut residual,
+                target,
+                Patience { trial: 16, ahead: FACTORED_SOLVE },
+                watch,
+            )?
+        };
+        if !done && *method != Method::Factored {
+            (*method, best.1) = (Method::Factored, f64::INFINITY);
         }
     }
-    x[..n].iter_mut().for_each(|x| *x += constant);
-    residual.copy_from_slice(&term[..n]);
-    let done = size(extent) <= target;
-    if done {
-        centre(chain, x, residual);
-        update(x, residual, |x, term| x + term);
-    }
-    Ok(done)
-}
-
-/// Van der Vorst's BiCGSTAB, preconditioned on the right. Adds its best iterate to `x`.
-fn bicgstab(
-    chain: Chain,
-    mut precondition: impl FnMut(&[f64], &mut [f64]),
-    x: &mut [f64],
-    r: &mut [f64],
-    target: f64,
-    patience: usize,
-    watch: Watch,
-) -> Result<bool> {
-    let n = r.len();
-    let unit = vector::binade(vector::largest(r));
-    r.iter_mut().for_each(|r| *r /= unit);
-    let target = target / unit;
-    // A dense shadow: one equal to a sparse residual is soon orthogonal to all that follows.
-    let shadow: Vec<f64> =
-        (0..n).map(|i| r[i] + 0.01 * ((i as f64 * 0.618_033_988_749_895).fract() - 0.5)).collect();
-    let (mut p, mut v, mut t) = (r.to_vec(), vec![0.0; n], vec![0.0; n]);
-    let (mut z, mut step, mut best_step) = (vec![0.0; n + 1], vec![0.0; n], vec![0.0; n]);
-    let mut best = vector::largest(r);
-    let (mut rho, mut mark) = (dot(&shadow, r), best);
-    let operator = |z: &[f64], out: &mut [f64], with: &[f64]| {
-        let digest =
-            |range, out: &[f64]| (vector::dot_here(out, &with[range]), vector::dot_here(out, out));
-        let sums = chain.p.apply(z, out, |i, pz| z[i] - chain.gamma * pz, digest);
-        sums.iter().fold((0.0, 0.0), |all, sum| (all.0 + sum.0, all.1 + sum.1))
-    };
-    let mut advance = |length: f64, z: &[f64], image: &[f64], r: &mut [f64], best: &mut f64| {
-        if !length.is_finite() {
-            return false;
-        }
-        update(&mut step, &z[..n], |step, z| step + length * z);
-        update(r, image, |r, image| r - length * image);
-        let size = vector::largest(r);
-        if size < *best {
-            *best = size;
-            best_step.copy_from_slice(&step);
-        }
-        *best > target
-    };
-    for products in (2..).step_by(2) {
-        watch.check("solving", None)?;
-        precondition(&p, &mut z);
-        let alpha = rho / operator(&z, &mut v, &shadow).0;
-        if !advance(alpha, &z, &v, r, &mut best) {
-            break;
-        }
-        precondition(r, &mut z);
-        let (overlap, square) = operator(&z, &mut t, r);
-        let omega = overlap / square;
-        if !advance(omega, &z, &t, r, &mut best) {
-            break;
-        }
-        if products % (2 * patience) == 0 && best > GAIN * GAIN * std::mem::replace(&mut mark, best)
-        {
-            break;
-        }
-        let next_rho = dot(&shadow, r);
-        let beta = next_rho / rho * alpha / omega;
-        rho = next_rho;
-        update(&mut p, &v, |p, v| p - omega * v);
-        update(&mut p, r, |p, r| r + beta * p);
-    }
-    update(x, &best_step, |x, step| x + unit * step);
-    Ok(best <= target)
 }

@@ -104,6 +104,20 @@ impl Sparse {
         });
     }
 
+    /// Puts a row of `source` in the place of one of this matrix, if it is as long.
+    pub fn overwrite(&mut self, row: usize, source: &Self, from: usize) -> bool {
+        let (to, range) = (self.range(row), source.range(from));
+        let fits = to.len() == range.len() && source.width <= self.width;
+        if fits {
+            self.columns[to.clone()].copy_from_slice(&source.columns[range.clone()]);
+            self.values[to].copy_from_slice(&source.values[range]);
+            if let Some(run) = self.runs.get_mut(row) {
+                *run = *source.runs.get(from).unwrap_or(&NONE);
+            }
+        }
+        fits
+    }
+
     /// The entries whose row and column pass `keep`.
     pub fn filtered(&self, keep: impl Fn(usize, usize) -> bool) -> Self {
         let mut kept = Self::empty(self.width);
@@ -221,10 +235,8 @@ impl Sparse {
             vectorized(
                 #[inline(always)]
                 || {
-                    let product = self.times(x);
-                    for (row, y) in range.clone().zip(y.iter_mut()) {
-                        *y = finish(row, product.row(row));
-                    }
+                    self.times(x).rows(range.clone(), y);
+                    range.clone().zip(y.iter_mut()).for_each(|(row, y)| *y = finish(row, *y));
                     digest(range, y)
                 },
             )
@@ -243,6 +255,71 @@ pub struct Product<'a> {
 }
 
 impl Product<'_> {
+    /// Sets `y` to the products of some consecutive rows.
+    #[inline(always)]
+    pub fn rows(&self, rows: Range<usize>, y: &mut [f64]) {
+        // A stretch of rows of one length needs no offsets and no branches.
+        const STRETCH: usize = 32;
+        for (first, y) in rows.step_by(STRETCH).zip(y.chunks_mut(STRETCH)) {
+            let offsets = &self.offsets[first..=first + y.len()];
+            let len = offsets[1] - offsets[0];
+            let uneven = offsets
+                .iter()
+                .zip(&offsets[1..])
+                .fold(0, |uneven, (from, to)| uneven | ((to - from) ^ len));
+            let range = offsets[0] as usize..offsets[y.len()] as usize;
+            match if uneven == 0 { len } else { 0 } {
+                1 => self.even_rows::<1>(range, y),
+                2 => self.even_rows::<2>(range, y),
+                3 => self.even_rows::<3>(range, y),
+                4 => self.even_rows::<4>(range, y),
+                5 => self.even_rows::<5>(range, y),
+                6 => self.even_rows::<6>(range, y),
+                _ => {
+                    for (row, y) in (first..).zip(y) {
+                        *y = self.row(row);
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn even_rows<const LEN: usize>(&self, range: Range<usize>, y: &mut [f64]) {
+        let rows = self.columns[range.clone()]
+            .as_chunks::<LEN>()
+            .0
+            .iter()
+            .zip(self.values[range].as_chunks::<LEN>().0);
+        for ((columns, values), y) in rows.zip(y) {
+            *y = self.short(columns, values);
+        }
+    }
+
+    #[inline(always)]
+    fn at(&self, column: u32) -> f64 {
+        // SAFETY: callers pass the matrix's own columns. Each is below the width, and `times`
+        // checked that `x` is that long.
+        unsafe { *self.x.get_unchecked(column as usize) }
+    }
+
+    /// The product of a row with fewer entries than there are lanes.
+    #[inline(always)]
+    fn short(&self, columns: &[u32], values: &[f64]) -> f64 {
+        let term = |k: usize| values[k] * self.at(columns[k]);
+        let four = || (term(0) + term(1)) + (term(2) + term(3));
+        match values.len() {
+            0 => 0.0,
+            1 => term(0),
+            2 => term(0) + term(1),
+            3 => term(0) + term(1) + term(2),
+            4 => four(),
+            5 => four() + term(4),
+            6 => four() + (term(4) + term(5)),
+            _ => four() + (term(4) + term(5) + term(6)),
+        }
+    }
+
     #[inline(always)]
     pub fn row(&self, row: usize) -> f64 {
         let range = span_of(self.offsets, row);
@@ -250,30 +327,38 @@ impl Product<'_> {
         let (columns, values) = unsafe {
             (self.columns.get_unchecked(range.clone()), self.values.get_unchecked(range))
         };
-        // SAFETY: every column is below the width, and `times` checked that `x` is that long.
-        let x = |column: u32| unsafe { *self.x.get_unchecked(column as usize) };
-        let term = |k: usize| values[k] * x(columns[k]);
-        match values.len() {
-            0 => 0.0,
-            1 => term(0),
-            2 => term(0) + term(1),
-            3 => term(0) + term(1) + term(2),
-            4 => (term(0) + term(1)) + (term(2) + term(3)),
-            5..LANES => (4..values.len())
-                .fold((term(0) + term(1)) + (term(2) + term(3)), |sum, k| sum + term(k)),
-            len => match self.runs.get(row) {
-                Some(&first) if first != NONE => dot_here(values, &self.x[first as usize..][..len]),
-                _ => {
-                    let chunks = values.as_chunks::<LANES>().0.iter();
-                    let mut lanes = [0.0; LANES];
-                    for (values, columns) in chunks.zip(columns.as_chunks::<LANES>().0) {
-                        for lane in 0..LANES {
-                            lanes[lane] += values[lane] * x(columns[lane]);
-                        }
-                    }
-                    add_lanes(lanes) + (len - len % LANES..len).map(term).sum::<f64>()
-                }
-            },
+        if values.len() < LANES {
+            return self.short(columns, values);
         }
+        if let Some(&first) = self.runs.get(row).filter(|&&first| first != NONE) {
+            return dot_here(values, &self.x[first as usize..][..values.len()]);
+        }
+        let ((columns, last_columns), (values, last_values)) =
+            (columns.as_chunks::<LANES>(), values.as_chunks::<LANES>());
+        let mut sum = self.short(last_columns, last_values);
+        for (columns, values) in columns.iter().zip(values) {
+            sum += add_lanes(std::array::from_fn(|lane| values[lane] * self.at(columns[lane])));
+        }
+        sum
+    }
+
+    /// Starts loading a row that will be read soon.
+    #[inline(always)]
+    pub fn prefetch(&self, row: usize) {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            let first = self.offsets[row] as usize;
+            let values = self.values.as_ptr().wrapping_add(first);
+            for address in [
+                values.cast(),
+                values.wrapping_add(LANES).cast(),
+                self.columns.as_ptr().wrapping_add(first).cast(),
+            ] {
+                // SAFETY: a prefetch is only a hint, and cannot fault at any address.
+                unsafe { _mm_prefetch::<_MM_HINT_T0>(address) };
+            }
+        }
+        let _ = row;
     }
 }

@@ -80,19 +80,13 @@ impl Model {
             reject!("every row has weight 0");
         }
         check_spelling(&graph, &states)?;
-        notes.extend(describe_merging(&rows, &graph));
+        notes.extend(describe_merging(&rows, &graph, &states));
 
         let start = start.map(|start| start_of(&rows, &start, &states, &places)).transpose()?;
         let observed = !stated && options.kind != Some(Kind::Model);
-        let mut shape = Shape {
-            states,
-            actions,
-            graph,
-            rows: Some(rows),
-            places,
-            observed,
-            others: Vec::new(),
-        };
+        let rows = (!rows.follow_from(&graph)).then_some(rows);
+        let mut shape =
+            Shape { states, actions, graph, rows, places, observed, others: Vec::new() };
         let (mut rewards, mut faults) = (Vec::new(), Vec::new());
         for (heading, column) in rest {
             if Role::of(&heading) == Role::Time {
@@ -140,14 +134,13 @@ fn check_spelling(graph: &Graph, states: &Labels) -> Result<()> {
     Ok(())
 }
 
-fn describe_merging(rows: &Rows, graph: &Graph) -> Vec<String> {
+fn describe_merging(rows: &Rows, graph: &Graph, states: &Labels) -> Vec<String> {
     let impossible = (0..rows.len()).filter(|&row| rows.transition(row).is_none()).count();
     let repeats = rows.len() - impossible - graph.transitions();
     let mut is_dead_end = vec![false; graph.states() + 1];
     graph.successors().iter().for_each(|&next| is_dead_end[next as usize] = true);
-    let dead_ends = (0..graph.states())
-        .filter(|&s| is_dead_end[s] && graph.dynamics.pairs(s).is_empty())
-        .count();
+    let dead_ends =
+        (0..graph.states()).filter(|&s| is_dead_end[s] && graph.dynamics.pairs(s).is_empty());
     let mut notes = Vec::new();
     if graph.kind == Kind::Model && rows.probability.is_none() {
         notes.push(format!(
@@ -161,11 +154,9 @@ fn describe_merging(rows: &Rows, graph: &Graph) -> Vec<String> {
         let measure = if rows.probability.is_some() { "probability" } else { "weight" };
         notes.push(format!("Left out {} of {measure} 0.", present::count(impossible, "row")));
     }
-    if dead_ends > 0 && graph.kind == Kind::Model {
-        notes.push(format!(
-            "Took {} with no rows as absorbing, with reward 0.",
-            present::count(dead_ends, "state")
-        ));
+    if graph.kind == Kind::Model && dead_ends.clone().next().is_some() {
+        let names = present::some_of(dead_ends.map(|state| states.get(state)), 8);
+        notes.push(format!("States with no rows are absorbing, with reward 0: {names}."));
     }
     notes
 }

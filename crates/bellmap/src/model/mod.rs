@@ -51,7 +51,7 @@ pub(crate) struct Shape {
     pub states: Labels,
     pub actions: Labels,
     pub graph: Graph,
-    /// Absent if the model came from no table.
+    /// Absent if the graph says all that they would.
     pub rows: Option<Rows>,
     places: Places,
     /// Whether the rows are only what was seen, so that other transitions may exist.
@@ -271,7 +271,15 @@ impl Model {
         }
         match (name, &self.rewards[..]) {
             (_, []) => reject!("there is no reward; add a column of numbers named 'reward'"),
-            (None, [only]) => Ok(only),
+            // A column with a bad cell may be the reward that was meant.
+            (None, [only]) => match self.faults.iter().find(|(heading, _)| {
+                self.column(heading).is_some_and(|column| column.has_numbers())
+            }) {
+                Some((_, fault)) => {
+                    reject!("{fault}. To use '{}' instead, name it with --reward", only.name)
+                }
+                None => Ok(only),
+            },
             (None, _) => reject!(
                 "there are several rewards; choose one with --reward (in Python, reward=...): {names}"
             ),

@@ -24,7 +24,7 @@ impl Rows {
         self.state.len()
     }
 
-    /// The rows of a graph that came from no table: one for each transition.
+    /// One row for each transition of a graph that has no terminal ones.
     pub fn of(graph: &Graph) -> Self {
         let matrix = &graph.dynamics.matrix;
         let actions = (0..matrix.height())
@@ -48,6 +48,14 @@ impl Rows {
 
     pub fn are_the_transitions(&self) -> bool {
         self.transition.is_empty()
+    }
+
+    /// Whether [`Rows::of`] gives these rows back, so that they need not be kept.
+    pub fn follow_from(&self, graph: &Graph) -> bool {
+        let same = self.probability.as_deref() == Some(graph.dynamics.matrix.all_values());
+        same && self.are_the_transitions()
+            && self.weight.is_none()
+            && !self.terminal.contains(&true)
     }
 
     /// The shaping that a potential gives a row.

@@ -110,6 +110,16 @@ impl Column {
         (0..self.len()).map(|row| self.cell(row)).collect()
     }
 
+    /// Whether any cell is a number.
+    pub(super) fn has_numbers(&self) -> bool {
+        match self {
+            Self::Integers(_) => true,
+            Self::Numbers(cells) => cells.iter().any(|x| !x.is_nan()),
+            Self::Flags(_) => false,
+            Self::Text(text) => text.words().any(|word| word.parse::<f64>().is_ok()),
+        }
+    }
+
     /// The first row with nothing in it.
     pub(super) fn first_gap(&self) -> Option<usize> {
         match self {

@@ -4,19 +4,15 @@ use super::front::{Front, Settled};
 use super::greedy::{Greedy, Sweep};
 use super::{Goal, Mdp, Optimum};
 use crate::Result;
-use crate::linalg::resolvent::{Chain, Method, Resolvent};
-use crate::linalg::{Sparse, vector};
+use crate::linalg::digraph::Layers;
+use crate::linalg::resolvent::{Chain, FACTORED_SOLVE, Method, Resolvent};
+use crate::linalg::vector::{self, Extent};
 use crate::observer::Watch;
-
-/// Rounds in a row with no better bound and no better values, after which doubles are exhausted.
-const IDLE_ROUNDS: usize = 6;
-/// A model shallower than this is crossed by a few plain sweeps.
-const SHALLOW: usize = 12;
 
 /// Bounds both the error of the values and the loss of the greedy policy.
 ///
 /// With d = TV − V, both V* and the greedy policy's value lie between TV + γ/(1 − γ) · min d and
-/// TV + γ/(1 − γ) · max d (MacQueen; Puterman, Theorem 6.6.3).
+/// TV + γ/(1 − γ) · max d (MacQueen's bounds).
 fn bound(sweep: Sweep, gamma: f64) -> f64 {
     let reach = gamma / (1.0 - gamma);
     let shift = 4.0 * f64::EPSILON * reach * sweep.residual.magnitude();
@@ -31,114 +27,196 @@ pub fn optimum(mdp: Mdp, goal: Goal, mut values: Vec<f64>, watch: Watch) -> Resu
     let choice = (0..n).any(|state| dynamics.pairs(state).len() > 1);
     let mut greedy = Greedy::new(mdp);
     let mut resolvent = Resolvent::new(n);
-    let mut chain = Sparse::empty(n + 1);
-    let mut front: Option<Front> = None;
+    let mut fronts = Fronts { mdp, front: None, credit: 0.0, shallow: !choice || n < 4 * SHALLOW };
     let mut pace = Pace::default();
-    // Switches of action since the chain was last copied.
-    let mut switches = 0;
+    // The residual that the last evaluation left, if it reached its target.
+    let mut background = None;
     loop {
         let sweep = greedy.sweep(&values);
-        switches += sweep.switched;
-        let error = bound(sweep, gamma);
+        let (error, span) = (bound(sweep, gamma), sweep.residual.span());
         watch.check("solving", Some(error))?;
         let shift =
             if dynamics.closed { gamma / (1.0 - gamma) * sweep.residual.middle() } else { 0.0 };
         let size = (sweep.values.high + shift).max(-(sweep.values.low + shift));
         let wanted = goal.tolerance((size - error).max(payoff.cancellation));
-        let span = sweep.residual.span();
-        let spent =
-            span <= 0.5 * sweep.rounding && sweep.residual.magnitude() <= 4.0 * sweep.rounding;
-        pace.record(span, &values, sweep.rounding);
-        if error <= wanted || spent || pace.idle > IDLE_ROUNDS {
+        let slow = pace.record(span, &values);
+        if error <= wanted || pace.exhausted(sweep, gamma, background) {
             vector::update(&mut values, &greedy.residual, |value, residual| {
                 value + residual + shift
             });
             return Ok(Optimum { values, policy: greedy.policy, error });
         }
-        // The residual that would meet the goal, with room for the last change of policy.
-        let enough = (0.2 * (1.0 - gamma) * wanted).max(0.05 * sweep.rounding);
+        // The residual that would meet the goal. The values may turn out as large as `size`.
+        let enough = (0.3 * (1.0 - gamma) * goal.tolerance((size - error).max(0.01 * size)))
+            .max(0.05 * sweep.rounding);
 
-        let hard = resolvent.method == Method::Factored && n > 4 * SHALLOW;
-        if choice && pace.wants_front(hard) {
-            let first = front.is_none();
-            let front = front.get_or_insert_with(|| Front::new(mdp));
-            let news = sweep.residual.high - 1e-3 * span;
-            let layers = front
-                .layers((0..n as u32).filter(|&state| greedy.residual[state as usize] >= news));
-            if layers.offsets.len() > SHALLOW {
-                // From below, a state that has heard the news always looks better than one that has not.
-                let lift = if first { sweep.residual.low.min(0.0) / (1.0 - gamma) } else { 0.0 };
-                (0..n)
-                    .filter(|&state| !dynamics.pairs(state).is_empty())
-                    .for_each(|state| values[state] += lift);
-                let settled = Settled {
-                    absolute: enough,
-                    relative: 0.0,
-                    patience: if first { 32 } else { 4 },
-                };
-                front.cross(&layers, &mut values, settled, watch)?;
-                continue;
-            }
-            pace.shallow = true;
+        fronts.credit += sweep.work;
+        if let Some(level) = background.take().filter(|_| slow)
+            && fronts.spread_news(&greedy.residual, &mut values, enough.max(2.0 * level), watch)?
+        {
+            continue;
         }
-
-        if switches > 0 {
-            chain.select(&dynamics.matrix, &greedy.policy);
-        }
-        if std::mem::take(&mut switches) > n / 200 {
+        if greedy.copy_rows() > n / 200 {
             resolvent.forget();
-        }
-        if pace.idle > 1 {
-            resolvent.strengthen();
         }
         // Evaluating a policy closely pays only once it has almost stopped changing.
         let unrest = if choice { sweep.switched as f64 / n as f64 } else { 0.0 };
-        let forcing = (0.3 * unrest).clamp(1e-9, 0.03) * 0.1f64.powi(2 * pace.idle as i32);
-        let target = (forcing * span).max(enough);
-        let chain = Chain { p: &chain, gamma, closed: dynamics.closed };
-        resolvent.correct(chain, &mut values, &mut greedy.residual, target, watch)?;
+        let forcing =
+            if unrest == 0.0 { 1e-9 } else { unrest.clamp(if slow { 1e-2 } else { 1e-4 }, 0.05) };
+        let target = (forcing * span * 0.1f64.powi(pace.setbacks)).max(enough);
+        let chain = Chain { p: &greedy.chain, gamma, closed: dynamics.closed };
+        let (work, was_cheap) = (resolvent.work, resolvent.method != Method::Factored);
+        let mut done =
+            resolvent.correct(chain, &mut values, &mut greedy.residual, target, watch)?;
+        if !done && was_cheap {
+            if fronts.set_out(chain, &greedy.residual, &mut values, enough, watch)? {
+                continue;
+            }
+            done = resolvent.correct(chain, &mut values, &mut greedy.residual, target, watch)?;
+        }
+        fronts.credit += (resolvent.work - work) * (chain.p.entries() + n) as f64;
+        background = done.then_some(target);
     }
 }
 
-/// The progress of the outer rounds.
-#[derive(Default)]
-struct Pace {
-    best_span: Option<f64>,
-    best_total: Option<f64>,
-    /// Rounds in a row that set no record, for the residual or for the sum of the values.
-    idle: usize,
-    /// Rounds since the last front that did not halve the residual.
-    slow: usize,
-    pardoned: bool,
-    crossings: usize,
+/// A model shallower than this is crossed by a few plain sweeps.
+const SHALLOW: usize = 12;
+/// What a front costs for each transition, in those of a plain sweep: to lay out, and to settle.
+const LAYOUT: f64 = 15.0;
+const SETTLING: f64 = 25.0;
+
+/// Decides when a front is worth its cost.
+struct Fronts<'a> {
+    mdp: Mdp<'a>,
+    front: Option<Front<'a>>,
+    /// The work of the rounds since the last front, in transitions swept.
+    credit: f64,
     shallow: bool,
 }
 
-impl Pace {
-    fn record(&mut self, span: f64, values: &[f64], rounding: f64) {
-        let total = vector::compensated_sum(values.iter().copied());
-        let narrower = self.best_span.is_none_or(|best| span < 0.9 * best);
-        let higher = span > 8.0 * rounding && self.best_total.is_none_or(|best| total > best);
-        self.slow += usize::from(self.best_span.is_some_and(|best| span > 0.5 * best));
-        self.idle = if narrower || higher { 0 } else { self.idle + 1 };
-        if narrower {
-            (self.best_span, self.pardoned) = (Some(span), false);
+impl Fronts<'_> {
+    /// Before the first factorisation, and if a few would cost more, crosses the whole model from
+    /// its best states. `rate` is what the policy was still earning when its evaluation stopped.
+    fn set_out(
+        &mut self,
+        chain: Chain,
+        rate: &[f64],
+        values: &mut [f64],
+        enough: f64,
+        watch: Watch,
+    ) -> Result<bool> {
+        let Mdp { dynamics, gamma, .. } = self.mdp;
+        let cost = (LAYOUT + SETTLING) * dynamics.matrix.entries() as f64;
+        if self.shallow || cost > 5.0 * FACTORED_SOLVE * chain.p.entries() as f64 {
+            return Ok(false);
         }
-        // A rough evaluation may overshoot, and its record would stand for ever.
-        self.best_total = match self.idle == 2 && !std::mem::replace(&mut self.pardoned, true) {
-            true => Some(total),
-            false => Some(self.best_total.map_or(total, |best| best.max(total))),
+        let acts = |state: usize| !dynamics.pairs(state).is_empty();
+        let outlook = |state: usize| {
+            if acts(state) { values[state] + rate[state] / (1.0 - gamma) } else { f64::NAN }
         };
+        let Some(layers) = self.layers(&(0..rate.len()).map(outlook).collect::<Vec<_>>()) else {
+            return Ok(false);
+        };
+        // From below, a state that has heard the news always looks better than one that has not.
+        let lift = Extent::of(rate).low.min(if chain.closed { f64::INFINITY } else { 0.0 })
+            / (1.0 - gamma);
+        (0..rate.len()).filter(|&state| acts(state)).for_each(|state| values[state] += lift);
+        self.cross(
+            &layers,
+            |_| true,
+            values,
+            Settled { absolute: enough, relative: 0.0, patience: 40 },
+            watch,
+        )
     }
 
-    /// A front is due before the first factorisation, and after every few slow rounds.
-    fn wants_front(&mut self, hard: bool) -> bool {
-        let due =
-            !self.shallow && self.idle < 2 && (self.slow >= 3 || (hard && self.crossings == 0));
-        if due {
-            self.crossings += 1;
-            self.slow = 0;
+    /// Once slow rounds have cost as much as a front, carries improvements above `level` onwards.
+    fn spread_news(
+        &mut self,
+        residual: &[f64],
+        values: &mut [f64],
+        level: f64,
+        watch: Watch,
+    ) -> Result<bool> {
+        let stale = |state: usize| residual[state] > level;
+        let share = (0..residual.len()).filter(|&state| stale(state)).count() as f64
+            / residual.len() as f64;
+        if self.shallow
+            || self.credit < (LAYOUT + SETTLING * share) * self.mdp.dynamics.matrix.entries() as f64
+        {
+            return Ok(false);
         }
-        due
+        let Some(layers) = self.layers(residual) else { return Ok(false) };
+        self.cross(
+            &layers,
+            stale,
+            values,
+            Settled { absolute: level, relative: 0.0, patience: 12 },
+            watch,
+        )
+    }
+
+    /// The states by their distance to those with the highest `score`, unless the model is shallow.
+    fn layers(&mut self, score: &[f64]) -> Option<Layers> {
+        let extent = Extent::of(score);
+        let seeds = (0..score.len() as u32)
+            .filter(|&state| score[state as usize] >= extent.high - 1e-3 * extent.span());
+        let layers = self.front.get_or_insert_with(|| Front::new(self.mdp)).layers(seeds);
+        self.credit = 0.0;
+        (layers.offsets.len() > SHALLOW).then_some(layers)
+    }
+
+    fn cross(
+        &self,
+        layers: &Layers,
+        stale: impl Fn(usize) -> bool,
+        values: &mut [f64],
+        settled: Settled,
+        watch: Watch,
+    ) -> Result<bool> {
+        let crossed =
+            self.front.as_ref().map(|front| front.cross(layers, stale, values, settled, watch));
+        Ok(crossed.transpose()?.is_some())
+    }
+}
+
+/// The progress of the rounds.
+#[derive(Default)]
+struct Pace {
+    best_span: Option<f64>,
+    total: f64,
+    /// Rounds since the residual last set a record.
+    idle: usize,
+    /// Those among them that did not raise the values either, as exact evaluation always would.
+    setbacks: i32,
+}
+
+impl Pace {
+    /// Says whether the round failed to halve the residual.
+    fn record(&mut self, span: f64, values: &[f64]) -> bool {
+        let total = crate::parallel::sum(values.len(), |state| values[state]);
+        let (rose, best) = (
+            total > std::mem::replace(&mut self.total, total),
+            self.best_span.unwrap_or(f64::INFINITY),
+        );
+        if span < 0.9 * best {
+            (self.best_span, self.idle, self.setbacks) = (Some(span), 0, 0);
+        } else {
+            self.idle += 1;
+            self.setbacks += i32::from(!rose && self.idle > 2);
+        }
+        span > 0.5 * best
+    }
+
+    /// Whether doubles can do no better. An improvement beyond all the error of the last
+    /// evaluation is a real one, and there are only finitely many of those.
+    fn exhausted(&self, sweep: Sweep, gamma: f64, background: Option<f64>) -> bool {
+        let (span, rounding) = (sweep.residual.span(), sweep.rounding);
+        let improves =
+            background.is_some_and(|level| span * (1.0 - gamma) > 4.0 * (level + rounding));
+        let spent = span <= 0.5 * rounding && sweep.residual.magnitude() <= 4.0 * rounding;
+        let stuck =
+            self.setbacks > 24 || self.idle > 10_000 || (self.idle > 2 && span <= 16.0 * rounding);
+        spent || !span.is_finite() || (stuck && !improves)
     }
 }

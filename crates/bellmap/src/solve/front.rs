@@ -1,26 +1,24 @@
-//! Gauss-Seidel in a window that moves outwards from where the news is.
+//! Gauss-Seidel that moves outwards from where the news is, and skips settled states.
 //!
-//! A plain sweep carries a reward one step. This carries it across the whole model, and leaves
-//! each band of states as soon as it has settled, so the work stays in cache.
-
-use std::collections::VecDeque;
+//! A plain sweep carries a reward one step. This carries it across the whole model, working on a
+//! narrow band of states at a time, so the work stays in cache.
 
 use super::Mdp;
 use crate::Result;
+use crate::linalg::NONE;
 use crate::linalg::digraph::{Digraph, Layers};
-use crate::linalg::{Sparse, span_of};
 use crate::observer::Watch;
 
-/// Bands are whole layers of the search, joined until they hold this many states.
-const SMALLEST_BAND: usize = 16;
+/// Layers that the front advances in a pass.
+const PACE: usize = 2;
 
 /// A change is settled when it is within `absolute` plus `relative` times the value.
 #[derive(Clone, Copy)]
 pub struct Settled {
     pub absolute: f64,
     pub relative: f64,
-    /// The most passes that a band gets.
-    pub patience: usize,
+    /// The most backups that a state gets.
+    pub patience: u8,
 }
 
 pub struct Front<'a> {
@@ -28,20 +26,12 @@ pub struct Front<'a> {
     predecessors: Digraph,
 }
 
-/// Some states' backups, copied together with each self-loop solved for.
-struct Band<'a> {
-    states: &'a [u32],
-    first_pair: Vec<u32>,
-    reward: Vec<f64>,
-    matrix: Sparse,
-    passes: usize,
-    changed: bool,
-}
-
 impl<'a> Front<'a> {
     pub fn new(mdp: Mdp<'a>) -> Self {
-        let predecessors = mdp.dynamics.digraph(|pair| mdp.payoff.allows(pair)).reversed();
-        Self { mdp, predecessors }
+        let dynamics = mdp.dynamics;
+        let successors =
+            |state| dynamics.matrix.all_columns()[dynamics.transitions(state)].iter().copied();
+        Self { mdp, predecessors: Digraph::new(dynamics.states(), successors).reversed() }
     }
 
     /// The states by their distance to `seeds`; those that cannot reach one come last.
@@ -53,80 +43,93 @@ impl<'a> Front<'a> {
         layers
     }
 
-    /// Moves the window once over `layers`, and says whether any change was not settled.
+    /// A state's best action value, with each action's return to the state itself solved for.
+    #[inline(always)]
+    fn backup(&self, state: usize, values: &[f64], loops: bool) -> f64 {
+        let Mdp { dynamics, payoff, gamma } = self.mdp;
+        let (product, pairs) = (dynamics.matrix.times(values), dynamics.pairs(state));
+        let mut best = if pairs.is_empty() { 0.0 } else { f64::NEG_INFINITY };
+        for pair in pairs {
+            let mut q = payoff.expected[pair] + gamma * product.row(pair);
+            if loops {
+                let stay = gamma
+                    * dynamics
+                        .matrix
+                        .row(pair)
+                        .map(|(next, p)| if next == state { p } else { 0.0 })
+                        .sum::<f64>();
+                q = (q - stay * values[state]) / (1.0 - stay);
+            }
+            best = if q > best { q } else { best };
+        }
+        best
+    }
+
+    /// Moves the front once over `layers`, backing up the states that are `stale` or become so.
+    /// Says whether all of them settled.
     pub fn cross(
         &self,
         layers: &Layers,
+        stale: impl Fn(usize) -> bool,
         values: &mut [f64],
         settled: Settled,
         watch: Watch,
     ) -> Result<bool> {
-        let mut start = 0;
-        let mut waiting = layers.offsets.iter().filter_map(|&end| {
-            let end = end as usize;
-            let full = end >= start + SMALLEST_BAND || (end == layers.nodes.len() && end > start);
-            full.then(|| &layers.nodes[std::mem::replace(&mut start, end)..end])
-        });
-        let mut window: VecDeque<Band> = VecDeque::new();
-        let (mut any, mut work) = (false, 0);
-        loop {
-            window.extend(waiting.by_ref().take(2).map(|states| Band::new(self.mdp, states)));
-            if window.is_empty() {
-                return Ok(any);
-            }
-            for band in &mut window {
-                band.pass(values, settled);
-                any |= band.changed;
-                work += band.matrix.entries();
-            }
-            while let Some(oldest) = window.front() {
-                let stirred = oldest.changed || window.get(1).is_some_and(|next| next.changed);
-                if stirred && oldest.passes < settled.patience {
-                    break;
+        let (dynamics, order) = (self.mdp.dynamics, &layers.nodes);
+        // States outside the layers are marked in a last word that is never read.
+        let mut due = vec![0u64; order.len().div_ceil(64) + 1];
+        let mut place = vec![64 * (due.len() as u32 - 1); dynamics.states()];
+        for (at, &state) in order.iter().enumerate() {
+            place[state as usize] = at as u32;
+            due[at / 64] |= u64::from(stale(state as usize)) << (at % 64);
+        }
+        let (mut backups, mut loops) = (vec![0u8; order.len()], vec![false; order.len()]);
+        let (mut all_settled, mut work) = (true, 0);
+        let mut limits = layers.offsets.iter().step_by(PACE).skip(1).map(|&limit| limit as usize);
+        let mut lowest = 0;
+        while lowest < order.len() {
+            let limit = limits.next().unwrap_or(order.len());
+            let mut at = std::mem::replace(&mut lowest, limit);
+            while at < limit {
+                let waiting = due[at / 64] >> (at % 64);
+                if waiting & 1 == 0 {
+                    at = if waiting == 0 {
+                        (at | 63) + 1
+                    } else {
+                        at + waiting.trailing_zeros() as usize
+                    };
+                    continue;
                 }
-                window.pop_front();
+                due[at / 64] &= !(1 << (at % 64));
+                let state = order[at] as usize;
+                if backups[at] == 0 {
+                    loops[at] = dynamics.matrix.all_columns()[dynamics.transitions(state)]
+                        .contains(&(state as u32));
+                }
+                if backups[at] < settled.patience {
+                    backups[at] += 1;
+                    work += dynamics.transitions(state).len();
+                    let value = self.backup(state, values, loops[at]);
+                    let change = (value - std::mem::replace(&mut values[state], value)).abs();
+                    if change > settled.absolute + settled.relative * value.abs() {
+                        let mut first = NONE;
+                        for &before in self.predecessors.targets(state) {
+                            let before = place[before as usize];
+                            due[before as usize / 64] |= 1 << (before % 64);
+                            first = first.min(before);
+                        }
+                        lowest = lowest.min(first as usize);
+                    }
+                } else {
+                    all_settled = false;
+                }
+                at += 1;
             }
             if work > 1 << 20 {
                 work = 0;
                 watch.check("solving", None)?;
             }
         }
-    }
-}
-
-impl<'a> Band<'a> {
-    fn new(mdp: Mdp, states: &'a [u32]) -> Self {
-        let Mdp { dynamics, payoff, gamma } = mdp;
-        let (mut first_pair, mut reward) = (vec![0], Vec::new());
-        let mut matrix = Sparse::empty(dynamics.matrix.width());
-        for state in states.iter().map(|&state| state as usize) {
-            for pair in dynamics.pairs(state).filter(|&pair| payoff.allows(pair)) {
-                let row = dynamics.matrix.row(pair);
-                let stay: f64 =
-                    row.clone().map(|(next, p)| if next == state { p } else { 0.0 }).sum();
-                let stays = if stay > 0.0 { 1.0 / (1.0 - gamma * stay) } else { 1.0 };
-                reward.push(payoff.expected[pair] * stays);
-                let onwards = row.filter(|&(next, _)| next != state);
-                matrix.push_row(onwards.map(|(next, p)| (next as u32, gamma * p * stays)));
-            }
-            first_pair.push(reward.len() as u32);
-        }
-        Self { states, first_pair, reward, matrix, passes: 0, changed: true }
-    }
-
-    fn pass(&mut self, values: &mut [f64], settled: Settled) {
-        let mut changed = false;
-        for (at, &state) in self.states.iter().enumerate() {
-            let (pairs, product) = (span_of(&self.first_pair, at), self.matrix.times(values));
-            let mut best = if pairs.is_empty() { 0.0 } else { f64::NEG_INFINITY };
-            for pair in pairs {
-                let q = self.reward[pair] + product.row(pair);
-                best = if q > best { q } else { best };
-            }
-            let old = std::mem::replace(&mut values[state as usize], best);
-            changed |= (best - old).abs() > settled.absolute + settled.relative * best.abs();
-        }
-        self.changed = changed;
-        self.passes += 1;
+        Ok(all_settled)
     }
 }

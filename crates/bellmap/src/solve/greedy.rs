@@ -1,8 +1,11 @@
 //! The Bellman sweep: the best action of every state, without reading rows that cannot win.
 
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
 use super::Mdp;
-use crate::linalg::NONE;
 use crate::linalg::vector::{self, Extent};
+use crate::linalg::{NONE, Sparse};
 use crate::parallel::{self, Blocks, vectorized};
 
 /// Rows shorter than this on average are as quick to read as to rule out.
@@ -19,6 +22,8 @@ pub struct Sweep {
     pub rounding: f64,
     /// States whose action changed.
     pub switched: usize,
+    /// About how many transitions were read.
+    pub work: f64,
 }
 
 pub struct Greedy<'a> {
@@ -27,6 +32,9 @@ pub struct Greedy<'a> {
     pub policy: Vec<u32>,
     /// TV − V in each state.
     pub residual: Vec<f64>,
+    /// The rows of the pairs in `copied`, side by side.
+    pub chain: Sparse,
+    copied: Vec<u32>,
     /// Each pair's action value is at most its ceiling plus `drift`: since its row was last read,
     /// no state's value has risen by more than `drift` has. Empty if rows are short.
     ceiling: Vec<f64>,
@@ -34,102 +42,203 @@ pub struct Greedy<'a> {
     swept: Vec<f64>,
 }
 
+/// One thread's share of a sweep.
+struct Block<'a> {
+    mdp: Mdp<'a>,
+    values: &'a [f64],
+    states: Range<usize>,
+    policy: &'a mut [u32],
+    /// Each state's best action value so far.
+    best: &'a mut [f64],
+    switched: usize,
+}
+
+impl Block<'_> {
+    /// Picks each state's best from the action values of all the block's pairs.
+    #[inline(always)]
+    fn choose(&mut self, q: &[f64]) {
+        let dynamics = self.mdp.dynamics;
+        let first = dynamics.pairs_of(self.states.clone()).start;
+        for ((state, choice), best) in
+            self.states.clone().zip(&mut *self.policy).zip(&mut *self.best)
+        {
+            let pairs = dynamics.pairs(state);
+            if pairs.is_empty() {
+                *best = 0.0;
+                continue;
+            }
+            let own = &q[pairs.start - first..pairs.end - first];
+            *best = match own.len() < 2 * vector::LANES {
+                true => {
+                    own.iter().fold(f64::NEG_INFINITY, |best, &q| if q > best { q } else { best })
+                }
+                false => Extent::of_here(own).high,
+            };
+            if q.get((*choice as usize).wrapping_sub(first)) != Some(best) {
+                let place = own
+                    .iter()
+                    .enumerate()
+                    .rev()
+                    .fold(0, |place, (at, q)| select_unpredictable(q == best, at, place));
+                *choice = (pairs.start + place) as u32;
+                self.switched += 1;
+            }
+        }
+    }
+
+    /// Reads every row.
+    #[inline(always)]
+    fn read_all(&mut self, q: &mut [f64]) {
+        let Mdp { dynamics, payoff, gamma } = self.mdp;
+        let pairs = dynamics.pairs_of(self.states.clone());
+        dynamics.matrix.times(self.values).rows(pairs.clone(), q);
+        q.iter_mut().zip(&payoff.expected[pairs]).for_each(|(q, reward)| *q = reward + gamma * *q);
+        self.choose(q);
+    }
+
+    /// Reads the rows of the policy from `chain`, and then only those that might beat them.
+    /// Returns how many those were.
+    #[inline(always)]
+    fn read_contenders(&mut self, chain: &Sparse, ceiling: &mut [f64], drift: f64) -> usize {
+        let Mdp { dynamics, payoff, gamma } = self.mdp;
+        let first = dynamics.pairs_of(self.states.clone()).start;
+        chain.times(self.values).rows(self.states.clone(), self.best);
+        // Listing them first keeps the branches out of the loop that waits on memory.
+        let (mut contenders, mut count) = (vec![(0u32, 0u32); ceiling.len() + 1], 0);
+        for (at, state) in
+            self.states.clone().enumerate().filter(|&(_, state)| !dynamics.pairs(state).is_empty())
+        {
+            let held = self.policy[at] as usize;
+            let best = payoff.expected[held] + gamma * self.best[at];
+            (self.best[at], ceiling[held - first]) = (best, f64::NEG_INFINITY);
+            let pairs = dynamics.pairs(state);
+            for (pair, ceiling) in pairs.clone().zip(&ceiling[pairs.start - first..]) {
+                contenders[count] = (at as u32, pair as u32);
+                count += usize::from(ceiling + drift >= best);
+            }
+            ceiling[held - first] = best - drift;
+        }
+        let (product, contenders) = (dynamics.matrix.times(self.values), &contenders[..count]);
+        let mut last_switch = NONE;
+        for (index, &(at, pair)) in contenders.iter().enumerate() {
+            if let Some(&(_, soon)) = contenders.get(index + 8) {
+                product.prefetch(soon as usize);
+            }
+            let q = payoff.expected[pair as usize] + gamma * product.row(pair as usize);
+            ceiling[pair as usize - first] = q - drift;
+            let (best, choice) = (&mut self.best[at as usize], &mut self.policy[at as usize]);
+            let wins = q > *best;
+            self.switched += usize::from(wins & (last_switch != at));
+            (*choice, last_switch) = select_unpredictable(wins, (pair, at), (*choice, last_switch));
+            *best = if wins { q } else { *best };
+        }
+        count
+    }
+}
+
 impl<'a> Greedy<'a> {
     pub fn new(mdp: Mdp<'a>) -> Self {
         let dynamics = mdp.dynamics;
         let n = dynamics.states();
-        let choice = dynamics.pair_count() > n;
-        let skips = choice && dynamics.matrix.entries() >= WORTH_SKIPPING * dynamics.pair_count();
+        let skips = dynamics.pair_count() > n
+            && dynamics.matrix.entries() >= WORTH_SKIPPING * dynamics.pair_count();
         Self {
             mdp,
             policy: vec![NONE; n],
             residual: vec![0.0; n],
-            ceiling: if skips { mdp.payoff.expected.clone() } else { Vec::new() },
+            chain: Sparse::empty(n + 1),
+            copied: Vec::new(),
+            ceiling: vec![0.0; if skips { dynamics.pair_count() } else { 0 }],
             drift: 0.0,
-            swept: if skips { vec![0.0; n + 1] } else { Vec::new() },
+            swept: vec![0.0; if skips { n + 1 } else { 0 }],
         }
     }
 
+    /// Makes `chain` the policy's, and returns how many of its rows changed.
+    pub fn copy_rows(&mut self) -> usize {
+        let matrix = &self.mdp.dynamics.matrix;
+        let changes =
+            self.policy.iter().zip(&self.copied).enumerate().filter(|(_, (new, old))| new != old);
+        let changed =
+            if self.copied.is_empty() { self.policy.len() } else { changes.clone().count() };
+        let few = changed <= self.policy.len() / 16;
+        if !(few
+            && changes
+                .into_iter()
+                .all(|(state, (&pair, _))| self.chain.overwrite(state, matrix, pair as usize)))
+        {
+            self.chain.select(matrix, &self.policy);
+        }
+        self.copied.clone_from(&self.policy);
+        changed
+    }
+
     pub fn sweep(&mut self, values: &[f64]) -> Sweep {
-        let Mdp { dynamics, payoff, gamma } = self.mdp;
-        let (n, reward) = (dynamics.states(), &payoff.expected[..]);
+        let (mdp, Mdp { dynamics, payoff, gamma }) = (self.mdp, self.mdp);
+        let n = dynamics.states();
         let size = vector::largest(values);
-        if !self.ceiling.is_empty() {
+        let skips = !self.ceiling.is_empty();
+        if skips {
             vector::update(&mut self.swept, values, |old, new| new - old);
             let rise = Extent::of(&self.swept[..n + usize::from(!dynamics.closed)]);
             self.swept.copy_from_slice(values);
             let margin = 4.0 * dynamics.rounding * (size + rise.magnitude() + self.drift.abs());
             self.drift += gamma * rise.high + margin;
         }
-        let drift = self.drift;
+        let (drift, chain) =
+            (self.drift, (skips && self.copied == self.policy).then_some(&self.chain));
 
-        let blocks = Blocks::new(n, dynamics.matrix.entries() + 2 * dynamics.pair_count());
-        let skips = !self.ceiling.is_empty();
+        let blocks = Blocks::new(n, dynamics.matrix.entries() / 2 + 2 * dynamics.pair_count());
         let lengths =
             blocks.ranges().map(|states| if skips { dynamics.pairs_of(states).len() } else { 0 });
         let tasks = blocks
             .split(&mut self.policy)
             .zip(self.residual.chunks_mut(blocks.size))
             .zip(parallel::parts(&mut self.ceiling, lengths));
-        let found = parallel::map(tasks, |(((states, policy), residual), ceiling)| {
+        let found = parallel::map(tasks, |(((states, policy), best), ceiling)| {
             vectorized(
                 #[inline(always)]
                 || {
-                    let product = dynamics.matrix.times(values);
-                    let first = dynamics.pairs_of(states.clone()).start;
-                    let (mut switched, mut backed) = (0, Extent::EMPTY);
-                    for ((state, choice), residual) in states.zip(policy).zip(residual.iter_mut()) {
-                        let (pairs, held) = (dynamics.pairs(state), *choice as usize);
-                        if pairs.is_empty() {
-                            continue;
-                        }
-                        let (mut best, mut winner) = (f64::NEG_INFINITY, held);
-                        if size == 0.0 {
-                            for pair in pairs {
-                                if reward[pair] > best {
-                                    (best, winner) = (reward[pair], pair);
-                                }
-                            }
-                        } else if skips {
-                            if held != NONE as usize {
-                                best = reward[held] + gamma * product.row(held);
-                                ceiling[held - first] = best - drift;
-                            }
-                            for pair in pairs {
-                                if ceiling[pair - first] + drift >= best && pair != held {
-                                    let q = reward[pair] + gamma * product.row(pair);
-                                    ceiling[pair - first] = q - drift;
-                                    if q > best {
-                                        (best, winner) = (q, pair);
-                                    }
-                                }
-                            }
-                        } else {
-                            for pair in pairs {
-                                let q = reward[pair] + gamma * product.row(pair);
-                                let wins = (q > best) | ((q == best) & (pair == held));
-                                winner = std::hint::select_unpredictable(wins, pair, winner);
-                                best = if q > best { q } else { best };
-                            }
-                        }
-                        switched += usize::from(winner != held);
-                        *choice = winner as u32;
-                        *residual = best - values[state];
-                        backed = backed.with(best);
+                    let pairs = dynamics.pairs_of(states.clone());
+                    let mut block =
+                        Block { mdp, values, states: states.clone(), policy, best, switched: 0 };
+                    let mut read = pairs.len();
+                    if let Some(chain) = chain {
+                        read = block.read_contenders(chain, ceiling, drift) + states.len();
+                    } else if size == 0.0 {
+                        block.choose(&payoff.expected[pairs.clone()]);
+                        ceiling
+                            .iter_mut()
+                            .zip(&payoff.expected[pairs])
+                            .for_each(|(ceiling, q)| *ceiling = q - drift);
+                    } else if skips {
+                        block.read_all(ceiling);
+                        ceiling.iter_mut().for_each(|ceiling| *ceiling -= drift);
+                    } else {
+                        block.read_all(&mut vec![0.0; read]);
                     }
-                    (Extent::of_here(residual), backed, switched)
+                    let backed = Extent::of_here(block.best);
+                    block
+                        .best
+                        .iter_mut()
+                        .zip(&values[states])
+                        .for_each(|(best, value)| *best -= value);
+                    (Extent::of_here(block.best), backed, block.switched, read)
                 },
             )
         });
 
         let residual = Extent::over(found.iter().map(|block| block.0));
         let backed = Extent::over(found.iter().map(|block| block.1));
+        let read =
+            found.iter().map(|block| block.3).sum::<usize>() as f64 / dynamics.pair_count() as f64;
         Sweep {
             residual: if dynamics.closed { residual } else { residual.with(0.0) },
             values: backed,
             rounding: dynamics.rounding * (size + payoff.cancellation)
                 + 5.0 * f64::EPSILON * backed.magnitude(),
             switched: found.iter().map(|block| block.2).sum(),
+            work: read * dynamics.matrix.entries() as f64 + dynamics.pair_count() as f64,
         }
     }
 }

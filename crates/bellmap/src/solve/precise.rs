@@ -45,7 +45,7 @@ fn refine(mdp: Mdp, optimum: &mut Optimum, relative: f64, watch: Watch) -> Resul
     values.iter_mut().filter(|value| value.abs() <= optimum.error).for_each(|value| *value = 0.0);
     let settled = Settled { absolute: f64::MIN_POSITIVE, relative, patience: 64 };
     for _ in 0..MOST_CROSSINGS {
-        if !front.cross(&layers, values, settled, watch)? {
+        if front.cross(&layers, |_| true, values, settled, watch)? {
             break;
         }
     }

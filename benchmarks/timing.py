@@ -1,0 +1,63 @@
+"""Race bellmap against its peers, each in its own process so that a slow one can be stopped."""
+
+import multiprocessing
+import statistics
+import time
+
+PATIENCE = 10.0
+
+
+def best_of(prepare, runs=3, limit=PATIENCE):
+    """The (seconds, answer) of the fastest of `runs` fresh runs, or None past `limit` seconds."""
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+
+    def work():
+        for _ in range(runs):
+            call = prepare()
+            sender.send("ready")
+            start = time.perf_counter()
+            answer = call()
+            sender.send((time.perf_counter() - start, answer))
+
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    sender.close()
+    results = []
+    try:
+        while len(results) < runs and receiver.recv() == "ready" and receiver.poll(limit):
+            results.append(receiver.recv())
+    except EOFError:
+        pass  # the contender failed, and has printed why
+    child.kill()
+    child.join()
+    return min(results, key=lambda result: result[0], default=None)
+
+
+def race(name, ours, peers, is_accurate):
+    """Print the times. Return the fastest accurate peer's over ours, or 0 if ours is wrong."""
+
+    def seconds(prepare, limit):
+        result = best_of(prepare, limit=limit)
+        return result[0] if result and is_accurate(result[1]) else None
+
+    times = {}
+    for peer, prepare in peers.items():
+        if (
+            taken := seconds(prepare, min([PATIENCE, *(2 * t + 0.1 for t in times.values())]))
+        ) is not None:
+            times[peer] = taken
+    mine = seconds(ours, 30.0)
+    # Where no peer finishes, the ratio is a lower bound.
+    ratio = min(times.values(), default=PATIENCE) / mine if mine else 0.0
+    podium = [f"{peer} {times[peer]:.4f} s" for peer in sorted(times, key=times.get)[:3]]
+    result = f"{mine:.4f} s, {ratio:.1f}x" if mine else "no accurate answer"
+    print(f"{name:<18} bellmap {result} | {', '.join(podium) or 'no peer in time'}", flush=True)
+    return ratio
+
+
+def summary(ratios):
+    """Print and return the worst ratio and the geometric mean."""
+    worst = min(ratios, key=ratios.get)
+    mean = statistics.geometric_mean(ratios.values()) if ratios[worst] else 0.0
+    print(f"worst {ratios[worst]:.1f}x ({worst}), geometric mean {mean:.1f}x")
+    return ratios[worst], mean

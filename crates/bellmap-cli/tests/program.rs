@@ -1,0 +1,155 @@
+//! The program as a user runs it.
+
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+const LAKE: &str = "examples/frozen-lake.csv";
+
+struct Run {
+    status: i32,
+    out: String,
+    err: String,
+}
+
+impl Run {
+    fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("no JSON: {}", self.err))
+    }
+}
+
+fn program(line: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_bellmap"));
+    command.args(line.split(' ')).current_dir(ROOT);
+    command
+}
+
+fn run(line: &str) -> Run {
+    let output = program(line).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Run {
+        status: output.status.code().unwrap(),
+        out: text(output.stdout),
+        err: text(output.stderr),
+    }
+}
+
+#[test]
+fn the_exit_status_is_a_gate() {
+    for (arguments, status, verdict) in [
+        ("shaped", 0, "equivalent"),
+        ("shaped --require equivalent", 0, "equivalent"),
+        ("tiny_cost", 0, "same_optimum"),
+        ("tiny_cost --require same_order", 1, "same_optimum"),
+        ("no_discount", 1, "different"),
+    ] {
+        let run = run(&format!("compare {LAKE} reward {arguments} --gamma 0.99 --json"));
+        assert_eq!((run.status, run.json()["verdict"].as_str().unwrap()), (status, verdict));
+        assert!(run.err.starts_with("Read a model with 16 states, 4 actions and 148 transitions."));
+    }
+}
+
+#[test]
+fn the_answer_leads_with_the_verdict_and_fits_a_screen() {
+    let out = run(&format!("compare {LAKE} reward no_discount --gamma 0.99")).out;
+    let places =
+        ["Different:", "earns 0.071 where 0.542 is possible", "Behaviour changes", "Distance"]
+            .map(|words| out.find(words).unwrap());
+    assert!(places[0] == 0 && places.is_sorted() && out.lines().count() <= 22, "{out}");
+}
+
+#[test]
+fn a_solved_policy_evaluates_to_its_values() {
+    let folder = tempfile::tempdir().unwrap();
+    let policy = folder.path().join("policy.csv").display().to_string();
+    let solved = run(&format!("solve {LAKE} --gamma 0.99 --json -o {policy}")).json();
+    let evaluated = run(&format!("evaluate {LAKE} {policy} --gamma 0.99 --json")).json();
+    for answer in [&solved, &evaluated] {
+        assert!((answer["values"]["0"].as_f64().unwrap() - 0.542_025_932).abs() < 1e-8);
+    }
+    let shares = evaluated["occupancy"].as_object().unwrap().values();
+    assert!((shares.map(|share| share.as_f64().unwrap()).sum::<f64>() - 1.0).abs() < 1e-12);
+}
+
+#[test]
+fn a_written_canonical_reward_is_equivalent_to_its_source() {
+    let folder = tempfile::tempdir().unwrap();
+    let table = folder.path().join("table.csv").display().to_string();
+    assert_eq!(
+        run(&format!("canonicalize {LAKE} --reward shaped --gamma 0.99 -o {table}")).status,
+        0
+    );
+    let answer = run(&format!("compare {table} reward canonical --gamma 0.99 --json")).json();
+    assert_eq!(answer["verdict"], "equivalent");
+    let refused = run(&format!("solve {table} --gamma 0.99 -o {table}"));
+    assert!(refused.status == 2 && refused.err.contains("overwrite the input"));
+}
+
+#[test]
+fn bad_input_exits_with_2_and_the_likely_fix() {
+    for (line, words) in [
+        (format!("solve {LAKE}"), "--gamma 0.99"),
+        (format!("solve {LAKE} --gamma -0.5"), "from 0 to 1"),
+        (format!("solve {LAKE} --gamma 0.9 --tol 0"), "positive"),
+        (format!("compare {LAKE} reward shapd --gamma 0.9"), "Did you mean 'shaped'?"),
+        (format!("compare {LAKE} reward shaped --gamma 0.9 --start 99"), "no state '99'"),
+        (format!("solve {LAKE} --gamma 0.9 -o nowhere/policy.csv"), "cannot write"),
+        ("solve examples/frozen-lake-log.csv --gamma 0.9".into(), "--from-counts"),
+        ("solve missing.csv --gamma 0.9".into(), "missing.csv"),
+    ] {
+        let run = run(&line);
+        assert!(
+            run.status == 2 && run.out.is_empty() && run.err.contains(words),
+            "{line}: {}",
+            run.err
+        );
+    }
+}
+
+#[test]
+fn a_missed_tolerance_exits_with_3_after_the_best_answer() {
+    let run = run(&format!("solve {LAKE} --gamma 0.99 --tol 1e-30 --json"));
+    assert!(
+        run.status == 3
+            && run.err.contains("was not reached")
+            && run.json()["error_bound"].as_f64().unwrap() < 1e-11
+    );
+}
+
+#[test]
+fn a_closed_pipe_is_quiet() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = program(&format!("solve {LAKE} --gamma 0.9")).stdout(writer).output().unwrap();
+    assert!(output.status.success() && !String::from_utf8_lossy(&output.stderr).contains("error"));
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_stops_it_cleanly() {
+    use std::io::Write;
+
+    let mut child = program("solve /dev/stdin --gamma 0.9")
+        .stdin(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut input, rows) = (child.stdin.take().unwrap(), "0,0,0,1\n".repeat(100_000));
+    // More than a pipe holds, so the program is reading by the time this returns.
+    write!(input, "state,action,next_state,reward\n{rows}").unwrap();
+    assert!(
+        Command::new("sh")
+            .arg("-c")
+            .arg(format!("kill -INT {}", child.id()))
+            .status()
+            .unwrap()
+            .success()
+    );
+    while input.write_all(rows.as_bytes()).is_ok() {}
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(
+        (output.status.code(), &output.stderr[..]),
+        (Some(130), &b"error: interrupted\n"[..])
+    );
+}

@@ -1,0 +1,10 @@
+//! The library against independent answers: closed forms, brute force and dense algebra.
+
+mod canonical;
+mod compare;
+mod dense;
+mod model;
+mod precision;
+mod sketch;
+mod solve;
+mod threads;
