@@ -17,11 +17,11 @@ def renumbered(problem: Problem, seed: int = 0) -> Problem:
 
 
 def lattice(shape: tuple[int, ...], slip: float, walls: float = 0.0, seed: int = 0):
-    """Transitions of a walk that goes astray with chance `slip`; state 0 is never a wall."""
+    """Transitions of a walk that goes astray with chance `slip`; no wall is near state 0."""
     states, actions = int(np.prod(shape)), 2 * len(shape)
     state = np.arange(states)
     blocked = np.random.default_rng(seed).random(states) < walls
-    blocked[0] = False
+    blocked[np.sum(np.unravel_index(state, shape), axis=0) < 6] = False
     lands = []
     for move in np.r_[np.eye(len(shape), dtype=int), -np.eye(len(shape), dtype=int)]:
         cell = np.array(np.unravel_index(state, shape)) + move[:, None]
@@ -122,6 +122,7 @@ TUNED = {
     "shuffled tandem": lambda: renumbered(tandem(150, seed=1)),
     "cube": lambda: walk_to_goal((40, 40, 40), 0.2, 0.99),
     "maze": lambda: walk_to_goal((400, 400), 0.0, 0.9999, walls=0.3),
+    "walled in": lambda: walk_to_goal((300, 300), 0.0, 0.999, walls=0.45),
     "sparse goal": lambda: walk_to_goal((200, 200), 0.3, 0.99, sparse=True),
     "foraging": foraging,
     "river": river,

@@ -103,3 +103,27 @@ def test_ctrl_c_reaches_a_long_call():
     with pytest.raises(KeyboardInterrupt) as caught:
         model.evaluate(policies)
     assert caught.value.__context__ is None
+
+
+def test_action_values_are_dense_with_nan_for_missing_actions():
+    rows = {"state": [0, 0, 1], "action": [0, 1, 1], "next_state": [0, 1, 1], "reward": [1, 0, 2]}
+    solution = Model.from_table(rows, gamma=0.5).solve()
+    np.testing.assert_allclose(solution.action_values, [[2, 2], [np.nan, 4]])
+    assert solution.optimal_actions.tolist() == [[True, True], [False, True]]
+
+
+def test_a_horizon_gives_its_schedule_and_an_average_its_bias():
+    rows = {"state": [0, 0, 1], "action": [0, 1, 0], "next_state": [0, 1, 1], "reward": [1, 0, 3]}
+    model = Model.from_table(rows, gamma=1)
+    schedule = model.solve_horizon(2, final_values=[0.5, 0]).schedule
+    assert (schedule.values.tolist(), schedule.policy.tolist()) == (
+        [[3, 6], [1.5, 3]],
+        [[1, 0], [0, 0]],
+    )
+    average = model.solve_average()
+    np.testing.assert_allclose([average.gain, average.bias], [[3, 3], [-3, 0]], atol=1e-9)
+    np.testing.assert_allclose(model.solve_average(minimize=True).gain, [1, 3])
+    with pytest.raises(ValueError, match="pays for ever"):
+        model.solve()
+    with pytest.raises(ValueError, match="horizon must be"):
+        model.solve_horizon(-1)

@@ -172,3 +172,32 @@ def test_a_saved_model_loads_with_its_start_and_every_digit(tmp_path):
     model.save(tmp_path / "lake.csv")
     again = bellmap.load(tmp_path / "lake.csv", gamma=0.9)
     np.testing.assert_equal(dict(again.table), dict(model.table))
+
+
+def corner_walk(cell):
+    for move in ((0, 1), (1, 0)):
+        to = tuple(min(at + by, 2) for at, by in zip(cell, move, strict=True))
+        yield move, to, 1.0, -1, to == (2, 2)
+
+
+def test_an_explored_model_keeps_the_rule_s_own_objects():
+    model = Model.explore((0, 0), corner_walk, gamma=1).with_reward("twice", -2)
+    values = dict(zip(model.states, model.solve().values, strict=True))
+    assert values == pytest.approx({(y, x): y + x - 4 for y in range(3) for x in range(3)})
+    assert model.actions == [(0, 1), (1, 0)]
+    assert model.with_start((1, 2)).start[model.states.index((1, 2))] == 1
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        (lambda n: [("up", n + 1, 1, 0)], "more than 50 states"),
+        (lambda n: [("up", [n], 1, 0)], "hashable"),
+        (lambda n: [("up", n)], "state 0: each outcome must be"),
+        (lambda n: [("up", n, 0.5, 0)], "state 0, action up.*0.5"),
+        (lambda n: [("up", "0", 1, 0)], "both written as '0'"),
+    ],
+)
+def test_a_bad_rule_is_named(rule, words):
+    with pytest.raises(ValueError, match=words):
+        Model.explore(0, rule, gamma=0.9, max_states=50)

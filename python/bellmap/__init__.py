@@ -10,11 +10,14 @@ from ._core import VERSION as __version__
 
 if TYPE_CHECKING:
     from ._answers import (
+        AverageSolution,
         CanonicalForm,
         Change,
         Comparison,
         Evaluation,
+        HorizonSolution,
         NotConverged,
+        Schedule,
         Solution,
         Verdict,
         Witness,
@@ -33,12 +36,15 @@ else:
 
 
 __all__ = [
+    "AverageSolution",
     "CanonicalForm",
     "Change",
     "Comparison",
     "Evaluation",
+    "HorizonSolution",
     "Model",
     "NotConverged",
+    "Schedule",
     "Solution",
     "Verdict",
     "Witness",

@@ -3,7 +3,10 @@
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from . import _core
 from ._types import Array, Floats, Integers, Label
@@ -61,6 +64,64 @@ class Solution(Answer):
     """For each state, an index into `model.actions`, or -1 if the state has no actions."""
     error_bound: float
     """Bounds each value's error and the policy's loss from each state, rounding included."""
+
+    @cached_property
+    def _by_action(self) -> list[Floats]:
+        return [flat.reshape(len(self.values), -1) for flat in self._answer.action_values()]
+
+    @property
+    def action_values(self) -> Floats:
+        """Q[s, a], as accurate as doubles allow, with NaN where a state has no such action."""
+        return self._by_action[0]
+
+    @property
+    def advantages(self) -> Floats:
+        """Q[s, a] - V[s], which is exactly 0 for the optimal actions."""
+        return self._by_action[1]
+
+    @property
+    def optimal_actions(self) -> NDArray[np.bool_]:
+        """Whether action a ties with the best in state s, whatever the tolerance was."""
+        return np.equal(self.advantages, 0)
+
+
+class Schedule(NamedTuple):
+    """Every step of a plan. Both arrays are indexed by step, from the first, and by state."""
+
+    values: Floats
+    policy: Integers
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HorizonSolution(Answer):
+    """The first step of an optimal plan for a finite number of steps."""
+
+    values: Floats
+    policy: Integers
+    """For each state, an index into `model.actions`, or -1 if the state has no actions."""
+    error_bound: float
+    """Bounds each value's error, and what following the schedule loses."""
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        """Every step. It is worked out on first use, as it takes steps times states of memory."""
+        values, policy = self._answer.schedule()
+        return Schedule(values.reshape(-1, len(self.values)), policy.reshape(-1, len(self.values)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AverageSolution(Answer):
+    """The optimal long-run reward per step, and a policy that earns it."""
+
+    gain: Floats
+    bias: Floats
+    """What the policy earns from each state beyond its gain, in all. Its long-run mean is 0."""
+    policy: Integers
+    """For each state, an index into `model.actions`, or -1 if the state has no actions."""
+    error_bound: float
+    """Bounds each gain's error and the gain that the policy loses, rounding included."""
+    bias_residual: float
+    """The most by which the bias misses the equations that define it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,6 +1,6 @@
 """The model, and every question that can be put to it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from typing import Any, Literal
@@ -9,7 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _arrays, _core, _gymnasium
-from ._answers import CanonicalForm, Comparison, Evaluation, NotConverged, Solution, wrap
+from ._answers import (
+    AverageSolution,
+    CanonicalForm,
+    Comparison,
+    Evaluation,
+    HorizonSolution,
+    NotConverged,
+    Solution,
+    wrap,
+)
 from ._tables import Rows, columns_of, plain, vector
 from ._types import Array, Columns, Floats, Integers, Label
 
@@ -36,8 +45,11 @@ class Model:
     Make one with `bellmap.load` or one of the `from_` methods. Bad input raises `ValueError`.
     """
 
-    def __init__(self, core: _core.Model) -> None:
+    def __init__(
+        self, core: _core.Model, explored: tuple[list[Any], list[Any]] | None = None
+    ) -> None:
         self._core = core
+        self._explored = explored
 
     @classmethod
     def from_table(
@@ -83,18 +95,36 @@ class Model:
         """
         return cls(_arrays.model_of(P, R, gamma, layout, normalize))
 
+    @classmethod
+    def explore(
+        cls,
+        start: Hashable,
+        outcomes: Callable[[Any], Iterable[Sequence[Any]]],
+        *,
+        gamma: float | None = None,
+        max_states: int = 1_000_000,
+    ) -> "Model":
+        """From a rule: all that can be reached from the state `start`.
+
+        `outcomes(state)` lists `(action, next_state, probability, reward)`, with `terminal` as an
+        optional fifth. States and actions are any hashable objects; `states` and `actions` hold
+        them, and elsewhere their `str` labels them. More than `max_states` is an error.
+        """
+        core, states, actions = _core.Model.explore(start, outcomes, gamma, max(max_states, 0))
+        return cls(core, (states, actions))
+
     def __repr__(self) -> str:
         return f"<bellmap.Model: {self._core}; gamma {self.gamma}; rewards {self.rewards}>"
 
     @cached_property
-    def states(self) -> list[Label]:
+    def states(self) -> list[Any]:
         """The states' labels, in the order of every array. Integers ascend."""
-        return self._core.states()
+        return self._explored[0] if self._explored else self._core.states()
 
     @cached_property
-    def actions(self) -> list[Label]:
+    def actions(self) -> list[Any]:
         """The actions' labels, in the order of every array. Integers ascend."""
-        return self._core.actions()
+        return self._explored[1] if self._explored else self._core.actions()
 
     @property
     def rewards(self) -> list[str]:
@@ -135,53 +165,99 @@ class Model:
         values = reward(self.table) if callable(reward) else reward
         if np.ndim(values) == 0:
             values = np.full(self._core.size()[2], values)
-        return Model(self._core.with_reward(name, vector(values, f"the reward '{name}'")))
+        return Model(
+            self._core.with_reward(name, vector(values, f"the reward '{name}'")), self._explored
+        )
 
     def with_start(self, start: Label | ArrayLike) -> "Model":
         """This model with another start: a state's label, or a probability for each state."""
-        if np.ndim(start) == 0:
-            return Model(self._core.with_start(str(start)))
-        return Model(self._core.with_start_distribution(vector(start, "the start")))
+        if (self._explored and isinstance(start, Hashable)) or np.ndim(start) == 0:
+            return Model(self._core.with_start(str(start)), self._explored)
+        return Model(self._core.with_start_distribution(vector(start, "the start")), self._explored)
 
     def compare(
-        self, reference: str, candidate: str, *, start: Label | ArrayLike | None = None
+        self,
+        reference: str,
+        candidate: str,
+        *,
+        start: Label | ArrayLike | None = None,
+        minimize: bool = False,
     ) -> Comparison:
         """Say whether the reward `candidate` asks for the same behaviour as `reference`."""
         model = self if start is None else self.with_start(start)
-        return wrap(Comparison, model._core.compare(reference, candidate))
+        return wrap(Comparison, model._core.compare(reference, candidate, minimize))
 
-    def solve(self, reward: str | None = None, *, tol: float | None = None) -> Solution:
+    def solve(
+        self,
+        reward: str | None = None,
+        *,
+        tol: float | None = None,
+        minimize: bool = False,
+        warm_start: ArrayLike | None = None,
+    ) -> Solution:
         """Find the optimal values and policy, within `tol` or else raise `NotConverged`.
 
-        `tol` is absolute. The default is 1e-8 of the largest value.
+        `tol` is absolute, and the default is 1e-8 of the largest value. `minimize` takes the
+        reward for a cost. `warm_start`, such as a similar reward's values, only saves time.
+        At discount 1 the values are expected totals.
         """
-        return wrap(Solution, self._core.solve(reward, tol))
+        guess = None if warm_start is None else vector(warm_start, "the warm start")
+        return wrap(Solution, self._core.solve((reward, tol, minimize), guess))
+
+    def solve_horizon(
+        self,
+        steps: int,
+        reward: str | None = None,
+        *,
+        final_values: ArrayLike | None = None,
+        tol: float | None = None,
+        minimize: bool = False,
+    ) -> HorizonSolution:
+        """As `solve`, over `steps` steps, after which a state is worth its final value or 0."""
+        last = None if final_values is None else vector(final_values, "the final values")
+        return wrap(HorizonSolution, self._core.solve_horizon((reward, tol, minimize), steps, last))
+
+    def solve_average(
+        self, reward: str | None = None, *, tol: float | None = None, minimize: bool = False
+    ) -> AverageSolution:
+        """As `solve`, for the long-run reward per step. The discount plays no part."""
+        return wrap(AverageSolution, self._core.solve_average((reward, tol, minimize)))
 
     def evaluate(
-        self, policies: PolicyLike, reward: str | None = None, *, tol: float | None = None
+        self,
+        policies: PolicyLike,
+        reward: str | None = None,
+        *,
+        tol: float | None = None,
+        minimize: bool = False,
     ) -> Floats:
         """The values (S,) of a policy, or (N, S) of N policies, within `tol` as for `solve`.
 
         A policy is probabilities (S, A), action indices (S,), or a dict like a witness's.
-        Several are probabilities (N, S, A).
+        Several are probabilities (N, S, A). `minimize` lets a cost of inf forbid an action.
         """
-        states, actions, _ = self._core.size()
+        wish, (states, actions, _) = (reward, tol, minimize), self._core.size()
         if isinstance(policies, Mapping) or np.shape(policies)[1:] != (states, actions):
-            answer = self._core.evaluate(self._policy(policies), reward, tol, False)
+            answer = self._core.evaluate(wish, self._policy(policies), False)
             values, shortfall = answer.fields()["values"], answer.shortfall
         else:
-            chances = plain(policies).ravel()
-            values, shortfall = self._core.evaluate_batch(chances, reward, tol)
+            values, shortfall = self._core.evaluate_batch(wish, plain(policies).ravel())
             values = values.reshape(-1, states)
         if shortfall is not None:
             raise NotConverged(shortfall, values)
         return np.asarray(values)
 
     def evaluation(
-        self, policy: PolicyLike, reward: str | None = None, *, tol: float | None = None
+        self,
+        policy: PolicyLike,
+        reward: str | None = None,
+        *,
+        tol: float | None = None,
+        minimize: bool = False,
     ) -> Evaluation:
         """One policy's values as for `evaluate`, with their bound and the policy's occupancy."""
-        return wrap(Evaluation, self._core.evaluate(self._policy(policy), reward, tol, True))
+        answer = self._core.evaluate((reward, tol, minimize), self._policy(policy), True)
+        return wrap(Evaluation, answer)
 
     def _policy(self, policy: PolicyLike) -> Floats | Integers | Columns:
         if isinstance(policy, Mapping):

@@ -11,3 +11,5 @@ Integers: TypeAlias = NDArray[np.int64]
 Array: TypeAlias = NDArray[Any]
 Cells: TypeAlias = Array | list[Any]
 Columns: TypeAlias = list[tuple[str, Cells]]
+Wish: TypeAlias = tuple[str | None, float | None, bool]
+"""The reward's name, the tolerance, and whether to minimise."""

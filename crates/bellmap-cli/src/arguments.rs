@@ -70,7 +70,7 @@ pub enum Reading {
 pub struct Common {
     /// The table of transitions
     pub file: PathBuf,
-    /// The discount, from 0 to 1
+    /// The discount, from 0 to 1; 1 is the expected total reward
     #[arg(long, value_name = "G", allow_negative_numbers = true)]
     pub gamma: Option<f64>,
     /// Read the table as this, whatever its columns suggest
@@ -105,6 +105,13 @@ pub struct Which {
 }
 
 #[derive(Args)]
+pub struct Sense {
+    /// Take rewards for costs
+    #[arg(long)]
+    pub minimize: bool,
+}
+
+#[derive(Args)]
 pub struct Tolerance {
     /// The largest error allowed in any value [default: 1e-8 of the largest value]
     #[arg(long, value_name = "T", allow_negative_numbers = true)]
@@ -124,6 +131,8 @@ pub struct Compare {
     /// Exit with 1 unless the verdict is at least this: equivalent, same_order or same_optimum
     #[arg(long, value_name = "VERDICT", default_value = "same_optimum")]
     pub require: Requirement,
+    #[command(flatten)]
+    pub sense: Sense,
 }
 
 #[derive(Args)]
@@ -134,6 +143,23 @@ pub struct Solve {
     pub which: Which,
     #[command(flatten)]
     pub tolerance: Tolerance,
+    #[command(flatten)]
+    pub sense: Sense,
+    /// Stop after this many steps; -o then writes every step's policy [discount: 1 unless given]
+    #[arg(long, value_name = "N", help_heading = "Criterion")]
+    pub horizon: Option<usize>,
+    /// A table of state and value, paid when the horizon is reached [default: 0]
+    #[arg(long = "final", value_name = "FILE", requires = "horizon", help_heading = "Criterion")]
+    pub final_values: Option<PathBuf>,
+    /// Maximise the long-run reward per step, with no discount
+    #[arg(long, conflicts_with_all = ["gamma", "horizon"], help_heading = "Criterion")]
+    pub average: bool,
+    /// Also give every action's value and advantage, and all the optimal actions
+    #[arg(long, conflicts_with_all = ["average", "horizon"])]
+    pub actions: bool,
+    /// A table of state and value to start from, such as an earlier -o
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["average", "horizon"])]
+    pub warm_start: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -148,6 +174,8 @@ pub struct Evaluate {
     pub tolerance: Tolerance,
     #[command(flatten)]
     pub start: Start,
+    #[command(flatten)]
+    pub sense: Sense,
 }
 
 #[derive(Args)]

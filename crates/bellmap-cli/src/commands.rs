@@ -4,13 +4,13 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
 use bellmap::{
-    CanonicalOptions, CompareOptions, Error, EvaluateOptions, Kind, Model, ModelOptions, Outcome,
-    Result, SolveOptions, Table, Verdict,
+    ActionValues, CanonicalOptions, CompareOptions, Error, EvaluateOptions, Kind, Model,
+    ModelOptions, Result, Solution, SolveOptions, Table, Verdict,
 };
 use serde::Serialize;
 
 use crate::Status;
-use crate::arguments::{Command, Common, Reading, Start};
+use crate::arguments::{Command, Common, Reading, Solve, Start};
 use crate::console::Console;
 
 pub fn run(command: &Command, console: &Console) -> Result<Status> {
@@ -21,10 +21,10 @@ pub fn run(command: &Command, console: &Console) -> Result<Status> {
             let comparison = model.compare(
                 &args.reference,
                 &args.candidate,
-                &CompareOptions::default(),
+                &CompareOptions { minimize: args.sense.minimize },
                 console,
             )?;
-            job.answer(&comparison, bellmap::Comparison::to_table)?;
+            job.answer(&comparison, |comparison| Ok(comparison.to_table()))?;
             Ok(match comparison.verdict {
                 Verdict::Undecided => Status::Undecided,
                 verdict if verdict.meets(args.require) => Status::Fine,
@@ -39,12 +39,7 @@ pub fn run(command: &Command, console: &Console) -> Result<Status> {
                 }
             })
         }
-        Command::Solve(args) => {
-            let job = Job { common: &args.common, console };
-            let options =
-                SolveOptions { reward: args.which.reward.as_deref(), tol: args.tolerance.tol };
-            job.outcome(job.load()?.solve(&options, console)?, bellmap::Solution::to_table)
-        }
+        Command::Solve(args) => solve(args, console),
         Command::Evaluate(args) => {
             let job = Job { common: &args.common, console };
             let model = starting(job.load()?, &args.start)?;
@@ -52,19 +47,62 @@ pub fn run(command: &Command, console: &Console) -> Result<Status> {
             let options = EvaluateOptions {
                 reward: args.which.reward.as_deref(),
                 tol: args.tolerance.tol,
+                minimize: args.sense.minimize,
                 occupancy: true,
             };
-            job.outcome(model.evaluate(&policy, &options, console)?, bellmap::Evaluation::to_table)
+            job.outcome(model.evaluate(&policy, &options, console)?.into_parts(), |evaluation| {
+                Ok(evaluation.to_table())
+            })
         }
         Command::Canonicalize(args) => {
             let job = Job { common: &args.common, console };
             let options = CanonicalOptions { reward: args.which.reward.as_deref(), tol: args.tol };
-            job.outcome(
-                job.load()?.canonicalize(&options, console)?,
-                bellmap::CanonicalForm::to_table,
-            )
+            job.outcome(job.load()?.canonicalize(&options, console)?.into_parts(), |form| {
+                Ok(form.to_table())
+            })
         }
     }
+}
+
+/// A solution with the values of all its actions.
+#[derive(Serialize)]
+struct Detailed {
+    #[serde(flatten)]
+    solution: Solution,
+    #[serde(flatten)]
+    actions: ActionValues,
+}
+
+impl Display for Detailed {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.actions.fmt(out)
+    }
+}
+
+fn solve(args: &Solve, console: &Console) -> Result<Status> {
+    let job = Job { common: &args.common, console };
+    let model = job.load_with((args.average || args.horizon.is_some()).then_some(1.0))?;
+    let given = args.final_values.as_ref().or(args.warm_start.as_ref());
+    let given = given.map(|path| bellmap_io::load_values(path, &model, console)).transpose()?;
+    let (reward, tol) = (args.which.reward.as_deref(), args.tolerance.tol);
+    let options =
+        SolveOptions { reward, tol, minimize: args.sense.minimize, warm_start: given.as_deref() };
+    if args.average {
+        return job.outcome(model.solve_average(&options, console)?.into_parts(), |solution| {
+            Ok(solution.to_table())
+        });
+    }
+    if let Some(steps) = args.horizon {
+        let outcome = model.solve_horizon(steps, given.as_deref(), &options, console)?;
+        return job
+            .outcome(outcome.into_parts(), |solution| Ok(solution.schedule(console)?.to_table()));
+    }
+    let (solution, shortfall) = model.solve(&options, console)?.into_parts();
+    if args.actions {
+        let detailed = Detailed { actions: solution.action_values(console)?, solution };
+        return job.outcome((detailed, shortfall), |detailed| Ok(detailed.actions.to_table()));
+    }
+    job.outcome((solution, shortfall), |solution| Ok(solution.to_table()))
 }
 
 fn starting(model: Model, start: &Start) -> Result<Model> {
@@ -78,13 +116,17 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn load(&self) -> Result<Model> {
+        self.load_with(None)
+    }
+
+    fn load_with(&self, default_gamma: Option<f64>) -> Result<Model> {
         let Common { file, gamma, reading, from_counts, normalize, .. } = self.common;
         let kind = reading.map(|reading| match reading {
             Reading::Model => Kind::Model,
             Reading::Log => Kind::Log,
         });
         let options = ModelOptions { kind, normalize: *normalize, from_counts: *from_counts };
-        let model = bellmap_io::load(file, *gamma, &options, self.console)?;
+        let model = bellmap_io::load(file, gamma.or(default_gamma), &options, self.console)?;
         self.console.say(format_args!("Read {model}."));
         model.notes().iter().for_each(|note| self.console.say(note));
         Ok(model)
@@ -110,10 +152,10 @@ impl Job<'_> {
     fn answer<T: Display + Serialize>(
         &self,
         answer: &T,
-        to_table: impl Fn(&T) -> Table,
+        to_table: impl Fn(&T) -> Result<Table>,
     ) -> Result<()> {
         if let Some(path) = &self.common.output {
-            let table = to_table(answer);
+            let table = to_table(answer)?;
             self.check_output(&table)?;
             bellmap_io::save(&table, path, self.console)?;
             self.console.say(format_args!("Wrote {}.", path.display()));
@@ -137,10 +179,9 @@ impl Job<'_> {
     /// Gives the best answer even if it missed its tolerance, and then says so.
     fn outcome<T: Display + Serialize>(
         &self,
-        outcome: Outcome<T>,
-        to_table: impl Fn(&T) -> Table,
+        (best, shortfall): (T, Option<String>),
+        to_table: impl Fn(&T) -> Result<Table>,
     ) -> Result<Status> {
-        let (best, shortfall) = outcome.into_parts();
         self.answer(&best, to_table)?;
         shortfall.map_or(Ok(Status::Fine), |message| Err(Error::NotConverged(message)))
     }

@@ -153,3 +153,44 @@ fn ctrl_c_stops_it_cleanly() {
         (Some(130), &b"error: interrupted\n"[..])
     );
 }
+
+#[test]
+fn every_criterion_has_its_options() {
+    let folder = tempfile::tempdir().unwrap();
+    let [first, plan] =
+        ["first.csv", "plan.csv"].map(|name| folder.path().join(name).display().to_string());
+    let start = |answer: Run, field: &str| answer.json()[field]["0"].as_f64().unwrap();
+    assert!(
+        (start(run(&format!("solve {LAKE} --gamma 1 --json -o {first}")), "values") - 14.0 / 17.0)
+            .abs()
+            < 1e-8
+    );
+    // The total reward is a fixed point, so more steps before it change nothing.
+    assert!(
+        (start(
+            run(&format!("solve {LAKE} --horizon 7 --final {first} --json -o {plan}")),
+            "values"
+        ) - 14.0 / 17.0)
+            .abs()
+            < 1e-8
+    );
+    let plan = std::fs::read_to_string(plan).unwrap();
+    assert!(
+        plan.starts_with("step,state,action,value\n0,0,") && plan.lines().count() == 1 + 7 * 16
+    );
+    assert!(
+        (start(
+            run(&format!("solve {LAKE} --average --reward tiny_cost --minimize --json")),
+            "gain"
+        ) + 0.001)
+            .abs()
+            < 1e-12
+    );
+    let answer =
+        run(&format!("solve {LAKE} --gamma 0.99 --actions --warm-start {first} --json")).json();
+    assert_eq!(
+        (&answer["optimal_actions"]["6"], &answer["policy"]["0"]),
+        (&serde_json::json!([0, 2]), &serde_json::json!(0))
+    );
+    assert_eq!(run(&format!("solve {LAKE} --average --gamma 0.9")).status, 2);
+}

@@ -54,3 +54,8 @@ pub fn load(
 pub fn load_policy(path: &Path, model: &Model, observer: &dyn Observer) -> Result<Policy> {
     read_as(path, observer, |table| Policy::from_table(model, table))
 }
+
+/// Reads a number for each state of `model` from a CSV file of `state` and `value`.
+pub fn load_values(path: &Path, model: &Model, observer: &dyn Observer) -> Result<Vec<f64>> {
+    read_as(path, observer, |table| model.values_from_table(table))
+}

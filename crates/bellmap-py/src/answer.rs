@@ -3,15 +3,17 @@
 use std::any::Any;
 use std::fmt::Display;
 
-use bellmap::{CanonicalForm, Comparison, Evaluation, Solution, Table};
-use numpy::ToPyArray;
+use bellmap::{
+    AverageSolution, CanonicalForm, Comparison, Evaluation, HorizonSolution, Solution, Table,
+};
+use numpy::{PyArray1, ToPyArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde::Serialize;
 
 use crate::convert::{self, Object, fields};
-use crate::signals::raise;
+use crate::signals::{detached, raise};
 
 type Fields<'py> = PyResult<Bound<'py, PyDict>>;
 
@@ -21,18 +23,55 @@ pub trait Convertible: Display + Send + Sync + Any {
     fn fields<'py>(&self, py: Python<'py>) -> Fields<'py>;
 }
 
+/// Each state's action index, or -1.
+fn indices<'py>(
+    py: Python<'py>,
+    len: usize,
+    action: impl Fn(usize) -> Option<usize>,
+) -> Bound<'py, PyArray1<i64>> {
+    (0..len)
+        .map(|at| action(at).map_or(-1, |action| action as i64))
+        .collect::<Vec<_>>()
+        .to_pyarray(py)
+}
+
 impl Convertible for Solution {
     fn table(&self) -> Table {
         self.to_table()
     }
 
     fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
-        let policy = (0..self.values().len())
-            .map(|state| self.action(state).map_or(-1, |action| action as i64));
         fields!(py, {
             "values": self.values().to_pyarray(py),
-            "policy": policy.collect::<Vec<_>>().to_pyarray(py),
+            "policy": indices(py, self.values().len(), |state| self.action(state)),
             "error_bound": self.error_bound(),
+        })
+    }
+}
+
+impl Convertible for HorizonSolution {
+    fn table(&self) -> Table {
+        self.to_table()
+    }
+
+    fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
+        let policy = indices(py, self.values().len(), |state| self.action(state));
+        fields!(py, { "values": self.values().to_pyarray(py), "policy": policy, "error_bound": self.error_bound(), })
+    }
+}
+
+impl Convertible for AverageSolution {
+    fn table(&self) -> Table {
+        self.to_table()
+    }
+
+    fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
+        fields!(py, {
+            "gain": self.gain().to_pyarray(py),
+            "bias": self.bias().to_pyarray(py),
+            "policy": indices(py, self.gain().len(), |state| self.action(state)),
+            "error_bound": self.error_bound(),
+            "bias_residual": self.bias_residual(),
         })
     }
 }
@@ -130,6 +169,29 @@ impl Answer {
 
     fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
         self.answer.fields(py)
+    }
+
+    /// Action values and advantages, each flat by state and action, with NaN for no such action.
+    fn action_values<'py>(&self, py: Python<'py>) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
+        let solution = self.get::<Solution>()?;
+        let all = detached(py, |observer| solution.action_values(observer))?;
+        let width = self.model.actions().len();
+        let mut dense = [(); 2].map(|()| vec![f64::NAN; self.model.states().len() * width]);
+        for each in all.iter() {
+            let at = each.state * width + each.action;
+            (dense[0][at], dense[1][at]) = (each.value, each.advantage);
+        }
+        Ok(dense.map(|dense| dense.to_pyarray(py)))
+    }
+
+    /// Values and action indices, each flat by step and state.
+    fn schedule<'py>(&self, py: Python<'py>) -> PyResult<(Object<'py>, Object<'py>)> {
+        let solution = self.get::<HorizonSolution>()?;
+        let (schedule, states) =
+            (detached(py, |observer| solution.schedule(observer))?, solution.values().len());
+        let policy =
+            indices(py, schedule.values().len(), |at| schedule.action(at / states, at % states));
+        Ok((schedule.values().to_pyarray(py).into_any(), policy.into_any()))
     }
 
     fn meets(&self, requirement: &str) -> PyResult<bool> {

@@ -2,6 +2,7 @@
 
 mod answer;
 mod convert;
+mod explore;
 mod model;
 mod signals;
 

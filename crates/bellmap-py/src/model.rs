@@ -33,6 +33,20 @@ enum AnyPolicy<'py> {
     Table(Vec<(String, Cells<'py>)>),
 }
 
+/// The reward's name, the tolerance, and whether to minimise.
+#[derive(FromPyObject)]
+struct Wish(Option<String>, Option<f64>, bool);
+
+impl Wish {
+    fn solve(&self) -> SolveOptions<'_> {
+        SolveOptions { reward: self.0.as_deref(), tol: self.1, minimize: self.2, warm_start: None }
+    }
+
+    fn evaluate(&self, occupancy: bool) -> EvaluateOptions<'_> {
+        EvaluateOptions { reward: self.0.as_deref(), tol: self.1, minimize: self.2, occupancy }
+    }
+}
+
 /// Builds from compressed rows: one matrix with a row for each pair, or one for each action.
 fn from_compressed<I>(
     py: Python,
@@ -133,6 +147,22 @@ impl Model {
         model.map(Self)
     }
 
+    #[staticmethod]
+    fn explore<'py>(
+        start: Object<'py>,
+        steps: Object<'py>,
+        gamma: Option<f64>,
+        max_states: usize,
+    ) -> PyResult<(Self, Vec<Object<'py>>, Vec<Object<'py>>)> {
+        let (model, states, actions) = crate::explore::explore(
+            start,
+            &steps,
+            bellmap::discount(gamma).map_err(raise)?,
+            max_states,
+        )?;
+        Ok((Self(model), states, actions))
+    }
+
     fn __str__(&self) -> String {
         self.0.to_string()
     }
@@ -210,34 +240,59 @@ impl Model {
         Ok(self.0.laplacian(potential.as_slice()?).map_err(raise)?.to_pyarray(py))
     }
 
-    fn solve(&self, py: Python, reward: Option<&str>, tol: Option<f64>) -> PyResult<Answer> {
+    fn solve(&self, py: Python, wish: Wish, warm_start: Option<Floats>) -> PyResult<Answer> {
+        let options = SolveOptions {
+            warm_start: warm_start.as_ref().map(Floats::as_slice).transpose()?,
+            ..wish.solve()
+        };
+        Ok(Answer::new(
+            &self.0,
+            detached(py, |observer| self.0.solve(&options, observer))?.into_parts(),
+        ))
+    }
+
+    fn solve_horizon(
+        &self,
+        py: Python,
+        wish: Wish,
+        steps: i64,
+        last: Option<Floats>,
+    ) -> PyResult<Answer> {
+        let (steps, last) =
+            (steps.max(0) as usize, last.as_ref().map(Floats::as_slice).transpose()?);
         let outcome =
-            detached(py, |observer| self.0.solve(&SolveOptions { reward, tol }, observer))?;
+            detached(py, |observer| self.0.solve_horizon(steps, last, &wish.solve(), observer))?;
         Ok(Answer::new(&self.0, outcome.into_parts()))
+    }
+
+    fn solve_average(&self, py: Python, wish: Wish) -> PyResult<Answer> {
+        Ok(Answer::new(
+            &self.0,
+            detached(py, |observer| self.0.solve_average(&wish.solve(), observer))?.into_parts(),
+        ))
     }
 
     fn evaluate(
         &self,
         py: Python,
+        wish: Wish,
         policy: AnyPolicy,
-        reward: Option<&str>,
-        tol: Option<f64>,
         occupancy: bool,
     ) -> PyResult<Answer> {
-        let (policy, options) = (self.policy(policy)?, EvaluateOptions { reward, tol, occupancy });
-        let outcome = detached(py, |observer| self.0.evaluate(&policy, &options, observer))?;
-        Ok(Answer::new(&self.0, outcome.into_parts()))
+        let (policy, options) = (self.policy(policy)?, wish.evaluate(occupancy));
+        Ok(Answer::new(
+            &self.0,
+            detached(py, |observer| self.0.evaluate(&policy, &options, observer))?.into_parts(),
+        ))
     }
 
     fn evaluate_batch<'py>(
         &self,
         py: Python<'py>,
+        wish: Wish,
         policies: Floats,
-        reward: Option<&str>,
-        tol: Option<f64>,
     ) -> PyResult<(Array<'py>, Option<String>)> {
-        let (policies, options) =
-            (policies.as_slice()?, EvaluateOptions { reward, tol, occupancy: false });
+        let (policies, options) = (policies.as_slice()?, wish.evaluate(false));
         let (values, shortfall) =
             detached(py, |observer| self.0.evaluate_batch(policies, &options, observer))?
                 .into_parts();
@@ -251,9 +306,15 @@ impl Model {
         Ok(Answer::new(&self.0, outcome.into_parts()))
     }
 
-    fn compare(&self, py: Python, reference: &str, candidate: &str) -> PyResult<Answer> {
+    fn compare(
+        &self,
+        py: Python,
+        reference: &str,
+        candidate: &str,
+        minimize: bool,
+    ) -> PyResult<Answer> {
         let comparison = detached(py, |observer| {
-            self.0.compare(reference, candidate, &CompareOptions::default(), observer)
+            self.0.compare(reference, candidate, &CompareOptions { minimize }, observer)
         })?;
         Ok(Answer::new(&self.0, (comparison, None)))
     }

@@ -44,8 +44,11 @@ pub use calculus::{CanonicalForm, CanonicalOptions};
 pub use compare::{Change, CompareOptions, Comparison, Requirement, Verdict, Witness};
 pub use error::{Error, Outcome, Result};
 pub use model::{
-    Arrays, Column, Kind, Label, Labels, Model, ModelOptions, Places, Policy, Role, Table, Text,
-    discount,
+    Arrays, Column, Explored, Kind, Label, Labels, Model, ModelOptions, Places, Policy, Role, Step,
+    Table, Text, discount,
 };
 pub use observer::{Observer, Progress, Silent};
-pub use solve::{EvaluateOptions, Evaluation, Solution, SolveOptions};
+pub use solve::{
+    ActionValue, ActionValues, AverageSolution, EvaluateOptions, Evaluation, HorizonSolution,
+    Schedule, Solution, SolveOptions,
+};

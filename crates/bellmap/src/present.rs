@@ -63,6 +63,11 @@ pub fn within(x: f64, error: f64) -> String {
     digits(if x.abs() <= error && error.is_finite() { 0.0 } else { x }, 6)
 }
 
+/// An error bound to two digits, rounded up.
+pub fn bound(error: f64) -> String {
+    if error == 0.0 { "0".into() } else { format!("{:.1e}", 1.05 * error) }
+}
+
 /// Two numbers to the same decimal place: three digits of the larger, or enough to tell them apart.
 pub fn apart(a: f64, b: f64) -> (String, String) {
     let gap = (a - b).abs();
@@ -111,7 +116,7 @@ pub fn grid(
         write!(out, "\n{}", cells.collect::<String>().trim_end())?;
     }
     if len > most {
-        write!(out, "\n  ... and {}", count(len - most, "more state"))?;
+        write!(out, "\n  ... and {}", count(len - most, "more row"))?;
     }
     Ok(())
 }

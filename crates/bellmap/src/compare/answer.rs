@@ -112,6 +112,7 @@ pub struct Change {
 pub struct Comparison {
     pub(super) model: Model,
     pub(super) names: [String; 2],
+    pub(super) minimize: bool,
     /// The first verdict that holds.
     pub verdict: Verdict,
     /// Why the verdict is `Undecided`, and what would decide it.
@@ -119,7 +120,8 @@ pub struct Comparison {
     /// The reference value that the worst of the candidate's optimal policies loses from the
     /// start. A log has none.
     pub regret: Option<f64>,
-    /// Bounds the error of `regret`.
+    /// Bounds the error of `regret`. For `Equivalent` at discount 1 there is none, as the regret
+    /// is then 0 only among policies that end.
     pub regret_bound: Option<f64>,
     /// The reference's optimal value from the start, if the verdict needed it.
     pub optimal_return: Option<f64>,
@@ -141,12 +143,14 @@ impl Comparison {
     pub(super) fn undecided(
         model: &Model,
         rewards: [&Reward; 2],
+        minimize: bool,
         distance: f64,
         left_out: usize,
     ) -> Self {
         Self {
             model: model.clone(),
             names: rewards.map(|reward| reward.name.clone()),
+            minimize,
             verdict: Verdict::Undecided,
             reason: None,
             regret: None,

@@ -28,7 +28,10 @@ use crate::{Kind, Model, Observer, Policy, Result, present};
 
 /// How to compare.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct CompareOptions {}
+pub struct CompareOptions {
+    /// Takes both rewards for costs. Returns are then costs too, and regret is the extra cost.
+    pub minimize: bool,
+}
 
 const SAVE_DOUBLES: &str =
     "Save the rewards in double precision, with every digit, or shape with a smaller potential.";
@@ -42,12 +45,14 @@ impl Model {
         &self,
         reference: &str,
         candidate: &str,
-        _options: &CompareOptions,
+        options: &CompareOptions,
         observer: &dyn Observer,
     ) -> Result<Comparison> {
         let rewards = [&**self.reward(Some(reference))?, &**self.reward(Some(candidate))?];
-        let (allowed, other) =
-            (rewards[0].payoff(&self.shape, false)?, rewards[1].payoff(&self.shape, false)?);
+        let (allowed, other) = (
+            rewards[0].payoff(&self.shape, options.minimize)?,
+            rewards[1].payoff(&self.shape, options.minimize)?,
+        );
         if let Some(pair) =
             (0..allowed.expected.len()).find(|&pair| allowed.allows(pair) != other.allows(pair))
         {
@@ -59,7 +64,7 @@ impl Model {
             );
         }
         watched(self.transitions(), observer, |watch| {
-            self.compare_rewards(rewards, &allowed, watch)
+            self.compare_rewards(rewards, &allowed, options.minimize, watch)
         })
     }
 
@@ -67,6 +72,7 @@ impl Model {
         &self,
         rewards: [&Reward; 2],
         allowed: &Payoff,
+        minimize: bool,
         watch: Watch,
     ) -> Result<Comparison> {
         let (shape, start, gamma) = (&*self.shape, self.start(), self.gamma());
@@ -85,13 +91,14 @@ impl Model {
 
         let weighted = Weighted::new(graph, gamma);
         let mut projector = Projector::new(weighted);
-        let reference = Side::new(rewards[0], shape, &part, &mut projector, watch)?;
-        let candidate = Side::new(rewards[1], shape, &part, &mut projector, watch)?;
+        let reference = Side::new(rewards[0], minimize, shape, &part, &mut projector, watch)?;
+        let candidate = Side::new(rewards[1], minimize, shape, &part, &mut projector, watch)?;
         let rank = projector.rank();
         drop(projector);
         let finding = Fitter { weighted, watch }.find(&reference, &candidate)?;
 
-        let mut comparison = Comparison::undecided(self, rewards, finding.distance, left_out);
+        let mut comparison =
+            Comparison::undecided(self, rewards, minimize, finding.distance, left_out);
         let visit_slack = |side: &Side| 4.0 * vector::largest(&side.slack(graph));
         if shape.observed {
             for (reward, side) in rewards.into_iter().zip([&reference, &candidate]) {
@@ -130,8 +137,10 @@ impl Model {
                 } else {
                     (comparison.verdict, comparison.scale) = (Verdict::Equivalent, Some(scale));
                     if self.kind() == Kind::Model {
-                        (comparison.regret, comparison.regret_bound) =
-                            (Some(0.0), Some(2.0 * residual / (scale * (1.0 - gamma))));
+                        (comparison.regret, comparison.regret_bound) = (
+                            Some(0.0),
+                            (gamma < 1.0).then(|| 2.0 * residual / (scale * (1.0 - gamma))),
+                        );
                     }
                     if !exact {
                         comparison.notes.push(format!("They agree to within their rounding: no transition is off by more than {residual:.1e}."));
@@ -158,7 +167,7 @@ impl Model {
                     Precision::of(stated.unwrap_or(graph.dynamics.matrix.all_values())).trusting();
                 let sides = [reference, candidate]
                     .map(|side| Contender::new(side, graph, probability.slack(1.0, 1.0)));
-                let behaviour = behaviour::judge(stage, &sides)?;
+                let behaviour = behaviour::judge(stage, &sides, self.states())?;
                 let action = |pair: usize| graph.action[pair] as usize;
                 let changes = behaviour.departures.iter().map(|at| Change {
                     state: at.state,
@@ -167,22 +176,30 @@ impl Model {
                     cost: at.cost,
                 });
                 comparison.verdict = behaviour.verdict;
-                comparison.reason = behaviour.reason.map(|reason| {
-                    format!("The rewards are not equivalent, but {reason}. {SAVE_DOUBLES}")
-                });
+                comparison.reason = behaviour
+                    .reason
+                    .map(|reason| format!("The rewards are not equivalent, but {reason}"));
                 (comparison.regret, comparison.regret_bound) =
-                    (Some(behaviour.regret.value), Some(behaviour.regret.error));
-                comparison.optimal_return = Some(behaviour.best);
+                    behaviour.regret.map(|regret| (regret.value, regret.error)).unzip();
+                comparison.notes.extend(behaviour.note);
+                let signed = |earned: f64| if minimize { 0.0 - earned } else { earned };
+                comparison.optimal_return = Some(signed(behaviour.best));
                 comparison.changes = changes.collect();
                 comparison.witness =
-                    behaviour.witness.map(|pairing| self.witness(pairing, &part, allowed));
+                    behaviour.witness.map(|pairing| self.witness(pairing, &part, allowed, signed));
             }
         }
         Ok(comparison)
     }
 
     /// Extends two policies to the whole model: out of the start's reach, any allowed action does.
-    fn witness(&self, pairing: Pairing, part: &Part, allowed: &Payoff) -> Witness {
+    fn witness(
+        &self,
+        pairing: Pairing,
+        part: &Part,
+        allowed: &Payoff,
+        signed: impl Fn(f64) -> f64,
+    ) -> Witness {
         let dynamics = &self.shape.graph.dynamics;
         let policies = pairing.policies.map(|policy| {
             let mut chance = vec![0.0; dynamics.pair_count()];
@@ -206,8 +223,8 @@ impl Model {
             .fold(0.0, f64::max);
         Witness {
             policies,
-            reference_returns: pairing.reference.map(|earned| earned.value),
-            candidate_returns: pairing.candidate.map(|earned| earned.value),
+            reference_returns: pairing.reference.map(|earned| signed(earned.value)),
+            candidate_returns: pairing.candidate.map(|earned| signed(earned.value)),
             error_bound,
         }
     }

@@ -61,7 +61,15 @@ impl<'a> Advantages<'a> {
         )
     }
 
+    /// At discount 1 the uniform policy may earn or lose for ever, and then shows nothing.
+    fn is_finite(&self) -> bool {
+        self.of.iter().flatten().chain(&self.tolerance).all(|x| x.is_finite())
+    }
+
     pub fn order(&self) -> Order {
+        if !self.is_finite() {
+            return Order::Other;
+        }
         let ((a, a_size), (b, b_size)) = (self.unit(0), self.unit(1));
         if a_size == 0.0 || b_size == 0.0 {
             return if a_size == b_size { Order::Same { scale: 1.0 } } else { Order::Other };
@@ -84,12 +92,22 @@ impl<'a> Advantages<'a> {
     /// that the reference ranks one way and the candidate the other.
     pub fn reversal(&self) -> Result<Option<Pairing>> {
         let (stage, dynamics) = (self.stage, self.stage.dynamics());
-        let (visits, _) = visits(&self.uniform.chain, stage.gamma, stage.start, stage.watch)?;
+        if !self.is_finite() {
+            return Ok(None);
+        }
+        let visits = visits(&self.uniform.chain, stage.gamma, stage.start, stage.watch)?;
+        let visits: Vec<f64> = visits
+            .counts
+            .iter()
+            .zip(visits.is_final)
+            .map(|(&count, is_final)| if is_final { 0.0 } else { count })
+            .collect();
         let ((a, _), (b, _)) = (self.unit(0), self.unit(1));
         let strongest = |score: &dyn Fn(usize) -> f64| {
             let choices =
                 dynamics.all_pairs().filter(|&(state, _)| dynamics.pairs(state).len() > 1);
             choices
+                .filter(|&(state, _)| visits[state] > 0.0)
                 .map(|(state, pair)| (visits[state] * score(pair), state, pair))
                 .max_by(|x, y| x.0.total_cmp(&y.0))
         };

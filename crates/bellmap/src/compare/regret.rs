@@ -3,45 +3,8 @@
 use super::stage::{Followed, Goals, Measured, Pairing, Stage};
 use crate::Result;
 use crate::solve::occupancy::visits;
-use crate::solve::precise::Precise;
-
-/// A reward's optimum, and how far each pair falls short of it.
-pub struct Ranking {
-    pub optimum: Precise,
-    /// V*(s) − Q*(s, a), or exactly 0 where that is within rounding.
-    pub gap: Vec<f64>,
-    /// The largest gap that was set to 0.
-    pub largest_tie: f64,
-}
-
-impl Ranking {
-    pub fn new(stage: Stage, goals: &Goals, guess: Option<&[f64]>) -> Result<Self> {
-        let (mdp, dynamics) = (stage.mdp(&goals.payoff), stage.dynamics());
-        let optimum = mdp.precise(&goals.magnitude, guess, stage.watch)?;
-        let doubt = optimum
-            .values
-            .iter()
-            .zip(&optimum.error)
-            .map(|(value, error)| error + dynamics.rounding * value.abs());
-        let doubt: Vec<f64> = doubt.collect();
-        let ahead = dynamics.matrix.times(&doubt);
-        let (mut gap, mut largest_tie) = (mdp.advantages(&optimum.values), 0.0f64);
-        for (state, pair) in dynamics.all_pairs() {
-            gap[pair] = -gap[pair];
-            let tolerance = doubt[state]
-                + stage.gamma * ahead.row(pair)
-                + 4.0 * dynamics.rounding * goals.magnitude[pair];
-            if gap[pair] <= tolerance || pair as u32 == optimum.policy[state] {
-                largest_tie = largest_tie.max(std::mem::take(&mut gap[pair]));
-            }
-        }
-        Ok(Self { optimum, gap, largest_tie })
-    }
-
-    pub fn best(&self, stage: Stage) -> Measured {
-        stage.measure(&self.optimum.values, &self.optimum.error)
-    }
-}
+use crate::solve::ties::Ranking;
+use crate::solve::{Payoff, from_start, total};
 
 /// A state where the worst policy leaves the reference's optimum.
 pub struct Departure {
@@ -64,10 +27,15 @@ impl Rankings<'_> {
     /// reference's. This is decided on the graph, with no further rounding.
     pub fn can_part(&self) -> bool {
         let (dynamics, start) = (self.stage.dynamics(), self.stage.start);
+        if self.stage.gamma == 1.0 {
+            // A policy can then also lose by never arriving.
+            return true;
+        }
         let tied = |pair: usize| self.candidate.gap[pair] == 0.0;
         let reached = dynamics
             .digraph(tied)
             .reachable((0..start.len() as u32).filter(|&state| start[state as usize] > 0.0));
+
         let used = |state: usize| {
             if self.stage.gamma == 0.0 { start[state] > 0.0 } else { reached[state] }
         };
@@ -95,13 +63,50 @@ impl Rankings<'_> {
         Ok(self.extreme(false)?.1)
     }
 
-    /// The reference's optimal policy and the candidate's worst, each evaluated afresh.
-    pub fn witness(&self) -> Result<Pairing> {
+    /// The worst of the candidate's optimal policies at discount 1, as the chance of each pair,
+    /// and whether there are ever worse ones.
+    fn worst_in_total(&self) -> Result<(Vec<f64>, bool)> {
+        let (stage, own) = (self.stage, &self.candidate.optimum);
+        let mut favourite = stage.dynamics().chances_of(&own.policy);
+        if own.endless.is_some() {
+            return Ok((favourite, false));
+        }
+        let losses = self.goals[0].payoff.expected.iter().zip(&self.candidate.gap);
+        let losses =
+            losses.map(|(reward, &gap)| if gap == 0.0 { -reward } else { f64::NEG_INFINITY });
+        let losses = Payoff { expected: losses.collect(), ..self.goals[0].payoff };
+        let content = |state: usize| own.values[state].abs() <= own.error[state];
+        let worst = total::optimum(stage.mdp(&losses), content, None, stage.watch)?;
+        let chance = stage.dynamics().chances_of(&worst.policy);
+        let unbounded = from_start(stage.start, &worst.values) == f64::INFINITY;
+        if !unbounded
+            || worst
+                .endless
+                .is_some_and(|endless| endless.states.iter().all(|&state| content(state as usize)))
+        {
+            return Ok((chance, false));
+        }
+        // The candidate wants the loop left, but does not mind how late.
+        favourite
+            .iter_mut()
+            .zip(chance)
+            .for_each(|(favourite, chance)| *favourite = 0.5 * (*favourite + chance));
+        Ok((favourite, true))
+    }
+
+    /// The reference's optimal policy and the candidate's worst, each evaluated afresh, and
+    /// whether the candidate has ever worse ones.
+    pub fn witness(&self) -> Result<(Pairing, bool)> {
         let (stage, [reference, candidate]) = (self.stage, self.goals);
-        let follow = |policy: &[u32]| stage.follow(stage.dynamics().chances_of(policy));
+        let chances = |policy: &[u32]| stage.dynamics().chances_of(policy);
+        let (worst, unbounded) = if stage.gamma == 1.0 {
+            self.worst_in_total()?
+        } else {
+            (chances(&self.extreme(true)?.0), false)
+        };
         let (best, worst) =
-            (follow(&self.reference.optimum.policy), follow(&self.extreme(true)?.0));
-        Ok(Pairing {
+            (stage.follow(chances(&self.reference.optimum.policy)), stage.follow(worst));
+        let pairing = Pairing {
             reference: [
                 stage.earnings(&best, reference, Some(&self.reference.optimum.values))?,
                 stage.earnings(&worst, reference, None)?,
@@ -111,21 +116,39 @@ impl Rankings<'_> {
                 stage.earnings(&worst, candidate, Some(&self.candidate.optimum.values))?,
             ],
             policies: [best, worst],
-        })
+        };
+        Ok((pairing, unbounded))
     }
 
     /// Where a policy departs from the reference's optimum on its way, the costliest first.
     pub fn departures(&self, policy: &Followed) -> Result<Vec<Departure>> {
         let Stage { start, gamma, watch, .. } = self.stage;
-        let (visits, _) = visits(&policy.chain, gamma, start, watch)?;
+        let visits = visits(&policy.chain, gamma, start, watch)?;
         let seeds = (0..start.len() as u32).filter(|&state| start[state as usize] > 0.0);
         let reached = policy.chain.digraph(|_| true).reachable(seeds);
+        let Ranking { optimum, gap, .. } = &self.reference;
+        // Staying for ever forgoes the state's value, even by actions that each lose nothing.
+        let forgone = |state: usize| {
+            if visits.is_final[state] && optimum.values[state] > optimum.error[state] {
+                optimum.values[state]
+            } else {
+                0.0
+            }
+        };
+        let strays = |state: usize, pair: usize| {
+            gap[pair] > 0.0 || (forgone(state) > 0.0 && pair as u32 != optimum.policy[state])
+        };
         let departs = |&(state, pair): &(usize, usize)| {
-            reached[state] && policy.chance[pair] > 0.0 && self.reference.gap[pair] > 0.0
+            reached[state] && policy.chance[pair] > 0.0 && strays(state, pair)
         };
         let departure = |(state, taken): (usize, usize)| {
-            let cost = visits[state] * policy.chance[taken] * self.reference.gap[taken];
-            Departure { state, better: self.reference.optimum.policy[state] as usize, taken, cost }
+            let cost = match visits.is_final[state] && gap[taken] > 0.0 {
+                true => f64::INFINITY,
+                false => {
+                    visits.counts[state] * policy.chance[taken] * (gap[taken] + forgone(state))
+                }
+            };
+            Departure { state, better: optimum.policy[state] as usize, taken, cost }
         };
         let mut departures: Vec<_> =
             self.stage.dynamics().all_pairs().filter(departs).map(departure).collect();

@@ -23,12 +23,16 @@ pub struct Side<'a> {
 impl<'a> Side<'a> {
     pub fn new(
         reward: &'a Reward,
+        minimize: bool,
         shape: &Shape,
         part: &Part,
         projector: &mut Projector,
         watch: Watch,
     ) -> Result<Self> {
-        let on_transitions = part.narrow(reward.on_transitions(shape));
+        let mut on_transitions = part.narrow(reward.on_transitions(shape));
+        if minimize {
+            on_transitions.to_mut().iter_mut().for_each(|cost| *cost = -*cost);
+        }
         let magnitude = part.narrow(reward.magnitudes(shape).into()).into_owned();
         let end = part.graph.states();
         let mut surroundings = vec![0.0f64; end + 1];

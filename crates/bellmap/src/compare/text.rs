@@ -57,6 +57,11 @@ impl fmt::Display for Comparison {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{}", self.headline())?;
         let start = self.model.describe_start();
+        let (earns, most) = if self.minimize {
+            ("costs", "no more than it must")
+        } else {
+            ("earns", "all that is possible")
+        };
         match (&self.reason, self.regret, &self.witness) {
             (Some(reason), ..) => write!(out, "\n\n{reason}")?,
             (None, Some(regret), Some(witness)) if self.verdict == Verdict::Different => {
@@ -64,22 +69,19 @@ impl fmt::Display for Comparison {
                     apart(witness.reference_returns[0], witness.reference_returns[1]);
                 write!(
                     out,
-                    "\n\nRegret {}: following the candidate earns {earned} where {possible} is possible, {start}.",
+                    "\n\nRegret {}: following the candidate {earns} {earned} where {possible} is possible, {start}.",
                     digits(regret, 3)
                 )?;
                 self.write_changes(out)?;
             }
             (None, Some(_), witness) => {
-                write!(
-                    out,
-                    "\n\nRegret 0: following the candidate earns all that is possible, {start}."
-                )?;
+                write!(out, "\n\nRegret 0: following the candidate {earns} {most}, {start}.")?;
                 if let Some(witness) = witness {
                     let (a, b) = apart(witness.reference_returns[0], witness.reference_returns[1]);
                     let (c, d) = apart(witness.candidate_returns[0], witness.candidate_returns[1]);
                     write!(
                         out,
-                        "\nTwo other policies earn {a} and {b} under the reference, but {c} and {d} under the candidate."
+                        "\nOf two other policies, one {earns} {a} and the other {b} under the reference, but {c} and {d} under the candidate."
                     )?;
                 }
             }

@@ -67,15 +67,15 @@ impl Bicgstab {
             return Ok(true);
         }
         if self.shadow.is_empty() {
-            // The usual shadow, the first residual, breaks down when that is sparse.
-            let scatter = |i: usize| {
-                ((i as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as f64
-                    / f64::from(1 << 23)
-            };
-            self.shadow = parallel::tabulate(n, n, |i| scatter(i.wrapping_mul(i)) - 0.7);
-            for vector in
-                [&mut self.r, &mut self.p, &mut self.v, &mut self.t, &mut self.z, &mut self.step]
-            {
+            for vector in [
+                &mut self.shadow,
+                &mut self.r,
+                &mut self.p,
+                &mut self.v,
+                &mut self.t,
+                &mut self.z,
+                &mut self.step,
+            ] {
                 *vector = vec![0.0; n + 1];
             }
         }
@@ -83,6 +83,13 @@ impl Bicgstab {
         let unit = vector::binade(initial);
         vector::update(r, residual, |_, residual| residual / unit);
         p.copy_from_slice(r);
+        // The usual shadow, the first residual, breaks down when that is sparse.
+        let scatter = |i: usize| (i.wrapping_mul(i) as u32).wrapping_mul(0x9e37_79b9) as i32;
+        shadow[..n]
+            .iter_mut()
+            .zip(&*r)
+            .enumerate()
+            .for_each(|(i, (shadow, r))| *shadow = r + 1e-12 * f64::from(scatter(i)));
         step.fill(0.0);
         let (target, mut size) = (target / unit, initial / unit);
         let (mut rho, mut best, mut mark) = (vector::dot(shadow, r), size, size);

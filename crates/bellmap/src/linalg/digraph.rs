@@ -13,6 +13,12 @@ pub struct Layers {
     pub offsets: Vec<u32>,
 }
 
+impl Layers {
+    pub fn iter(&self) -> impl Iterator<Item = &[u32]> {
+        (0..self.offsets.len() - 1).map(|layer| &self.nodes[span_of(&self.offsets, layer)])
+    }
+}
+
 /// Strongly connected components, numbered so that no edge leads to a higher number.
 pub struct Components {
     pub of: Vec<u32>,
@@ -62,9 +68,14 @@ impl Digraph {
         Self { offsets, targets }
     }
 
-    /// Searches breadth-first from `seeds`, through nodes that are not yet `seen`.
-    pub fn search(&self, seeds: impl IntoIterator<Item = u32>, seen: &mut [bool]) -> Layers {
-        let mut is_new = |node: &u32| !std::mem::replace(&mut seen[*node as usize], true);
+    /// Searches breadth-first from `seeds`. A node joins the search when `admit` says so, which
+    /// it must do at most once.
+    pub fn search(
+        &self,
+        seeds: impl IntoIterator<Item = u32>,
+        mut admit: impl FnMut(usize) -> bool,
+    ) -> Layers {
+        let mut is_new = |node: &u32| admit(*node as usize);
         let mut nodes: Vec<u32> = seeds.into_iter().filter(&mut is_new).collect();
         let (mut offsets, mut done) = (vec![0], 0);
         while done < nodes.len() {
@@ -80,7 +91,7 @@ impl Digraph {
     /// Which nodes a path from `seeds` reaches.
     pub fn reachable(&self, seeds: impl IntoIterator<Item = u32>) -> Vec<bool> {
         let mut seen = vec![false; self.nodes()];
-        self.search(seeds, &mut seen);
+        self.search(seeds, |node| !std::mem::replace(&mut seen[node], true));
         seen
     }
 

@@ -8,8 +8,8 @@ use std::collections::BinaryHeap;
 use super::digraph::Digraph;
 use super::{Sparse, accumulate};
 
-/// Entries that the factors may hold for each of the matrix, before small ones are dropped harder.
-const FILL_LIMIT: usize = 6;
+/// Updates that the elimination may make for each entry, before it drops small ones harder.
+const WORK_LIMIT: f64 = 12.0;
 /// The share of a dropped entry that moves to the diagonal. Keeping the row sums makes the
 /// factors accurate on smooth vectors, which are what diffusion is slow on.
 const COMPENSATION: f64 = 0.98;
@@ -17,11 +17,19 @@ const COMPENSATION: f64 = 0.98;
 pub struct Ilu {
     /// The state at each place in the order of elimination.
     order: Vec<u32>,
-    /// The negated entries below the diagonal, and those above it divided by their row's pivot.
-    lower: Sparse,
-    upper: Sparse,
+    /// The negated entries below and above the diagonal, divided by their row's pivot.
+    lower: Vec<Entry>,
+    upper: Vec<Entry>,
     inverse_pivot: Vec<f64>,
     scratch: Vec<f64>,
+}
+
+/// Rows are short and uneven, so a flat list is faster to run through than compressed rows.
+#[derive(Clone, Copy)]
+struct Entry {
+    row: u32,
+    column: u32,
+    share: f64,
 }
 
 /// States before their successors, as far as cycles allow, and in bands within a component.
@@ -63,17 +71,20 @@ impl Ilu {
     pub fn new(p: &Sparse, gamma: f64, mut drop: f64) -> Self {
         let n = p.height();
         let order = flow_order(p);
+        let effort = (WORK_LIMIT * (0.05 / drop).sqrt().clamp(1.0, 30.0)) as usize;
         let mut place = vec![0; n];
         order.iter().enumerate().for_each(|(at, &state)| place[state as usize] = at as u32);
 
-        let (mut lower, mut upper) = (Sparse::empty(n), Sparse::empty(n));
+        let (mut lower, mut upper) =
+            (Vec::with_capacity(p.entries()), Vec::<Entry>::with_capacity(p.entries()));
+        let mut upper_offsets = vec![0];
         let mut inverse_pivot = Vec::with_capacity(n);
         // The chance of leaving for good, over the pivot. Pivots are built from it by additions
         // alone (Grassmann, Taksar and Heyman), so they stay positive as γ nears 1.
         let mut escape: Vec<f64> = Vec::with_capacity(n);
         let mut row = Row { mass: vec![0.0; n], before: BinaryHeap::new(), after: Vec::new() };
         let mut multipliers = Vec::new();
-        let mut allowance = 1 << 16;
+        let (mut work, mut allowance) = (0, 1 << 16);
         for (at, &state) in order.iter().enumerate() {
             let (mut leaving, mut largest) = (1.0 - gamma, 0.0f64);
             let entries = p.row(state as usize);
@@ -99,7 +110,11 @@ impl Ilu {
                 }
                 multipliers.push((k, mass));
                 leaving += mass * escape[k as usize];
-                upper.row(k as usize).for_each(|(to, share)| row.add(at, to, mass * share));
+                let onwards = &upper[upper_offsets[k as usize]..upper_offsets[k as usize + 1]];
+                onwards
+                    .iter()
+                    .for_each(|entry| row.add(at, entry.column as usize, mass * entry.share));
+                work += onwards.len();
             }
             let mut kept = 0.0;
             row.after.retain(|&to| {
@@ -114,19 +129,19 @@ impl Ilu {
             });
             leaving += (1.0 - COMPENSATION) * dropped;
             let inverse = 1.0 / (leaving + kept).max(f64::MIN_POSITIVE);
-            let shares = row
-                .after
-                .drain(..)
-                .map(|to| (to, std::mem::take(&mut row.mass[to as usize]) * inverse));
-            upper.push_row(shares);
-            lower.push_row(multipliers.drain(..));
+            let entry = |column, mass: f64| Entry { row: at as u32, column, share: mass * inverse };
+            upper.extend(
+                row.after.drain(..).map(|to| entry(to, std::mem::take(&mut row.mass[to as usize]))),
+            );
+            upper_offsets.push(upper.len());
+            lower.extend(multipliers.drain(..).map(|(to, mass)| entry(to, mass)));
             inverse_pivot.push(inverse);
             escape.push(leaving * inverse);
 
-            allowance += FILL_LIMIT * (p.range(state as usize).len() + 1);
-            if lower.entries() + upper.entries() > allowance {
-                drop = (2.0 * drop).max(1e-4);
-                allowance += allowance / 8;
+            allowance += effort * (p.range(state as usize).len() + 1);
+            if work > allowance {
+                drop = (1.5 * drop).clamp(1e-4, 1.0);
+                allowance += allowance / 16;
             }
         }
         Self { order, lower, upper, inverse_pivot, scratch: vec![0.0; n] }
@@ -134,28 +149,23 @@ impl Ilu {
 
     /// Sets `x` to (LU)⁻¹ `b`.
     pub fn solve(&mut self, b: &[f64], x: &mut [f64]) {
-        let y = &mut self.scratch;
-        for (at, &state) in self.order.iter().enumerate() {
-            y[at] = (b[state as usize] + self.lower.times(y).row(at)) * self.inverse_pivot[at];
+        let y = &mut self.scratch[..];
+        for ((y, &state), inverse) in y.iter_mut().zip(&self.order).zip(&self.inverse_pivot) {
+            *y = b[state as usize] * inverse;
         }
-        for (at, &state) in self.order.iter().enumerate().rev() {
-            y[at] += self.upper.times(y).row(at);
-            x[state as usize] = y[at];
-        }
+        let entries = self.lower.iter().chain(self.upper.iter().rev());
+        entries.for_each(|entry| y[entry.row as usize] += entry.share * y[entry.column as usize]);
+        y.iter().zip(&self.order).for_each(|(y, &state)| x[state as usize] = *y);
     }
 
     /// Sets `x` to (LU)⁻ᵀ `b`.
     pub fn solve_transposed(&mut self, b: &[f64], x: &mut [f64]) {
-        let y = &mut self.scratch;
-        self.order.iter().zip(y.iter_mut()).for_each(|(&state, y)| *y = b[state as usize]);
-        for at in 0..y.len() {
-            let here = y[at];
-            self.upper.row(at).for_each(|(to, share)| y[to] += share * here);
-        }
-        for (at, &state) in self.order.iter().enumerate().rev() {
-            let here = y[at] * self.inverse_pivot[at];
-            self.lower.row(at).for_each(|(to, mass)| y[to] += mass * here);
-            x[state as usize] = here;
+        let y = &mut self.scratch[..];
+        y.iter_mut().zip(&self.order).for_each(|(y, &state)| *y = b[state as usize]);
+        let entries = self.upper.iter().chain(self.lower.iter().rev());
+        entries.for_each(|entry| y[entry.column as usize] += entry.share * y[entry.row as usize]);
+        for ((y, &state), inverse) in y.iter().zip(&self.order).zip(&self.inverse_pivot) {
+            x[state as usize] = y * inverse;
         }
     }
 }

@@ -18,6 +18,7 @@ const LAST_DROP: f64 = 1e-7;
 // Costs, in plain sweeps.
 const KRYLOV_PRODUCT: f64 = 1.6;
 const KRYLOV_SOLVE: f64 = 14.0;
+const BRIEF: f64 = 40.0;
 const FACTORED_PRODUCT: f64 = 7.0;
 pub const FACTORED_SOLVE: f64 = 150.0;
 
@@ -39,12 +40,21 @@ pub struct Chain<'a> {
     pub closed: bool,
 }
 
+impl Chain<'_> {
+    /// Whether each state has one successor, so that any target costs about the same.
+    pub fn is_deterministic(self) -> bool {
+        self.gamma < 1.0 && self.p.entries() <= self.p.height() && self.p.depth() <= 1
+    }
+}
+
 /// What has been learned about a sequence of similar chains.
 pub struct Resolvent {
     pub method: Method,
     /// The work so far, in plain sweeps.
     pub work: f64,
+    strikes: usize,
     krylov_failed: bool,
+    tangled: Option<bool>,
     /// By how much the last sweep cut the residual.
     rate: f64,
     terms: [Vec<f64>; 2],
@@ -63,13 +73,20 @@ impl Resolvent {
         Self {
             method,
             work: 0.0,
+            strikes: 0,
             krylov_failed: false,
+            tangled: None,
             rate: 0.0,
             terms: Default::default(),
             krylov: Bicgstab::default(),
             drop,
             factor: None,
         }
+    }
+
+    /// Whether the chain proved to be like a random graph, at least from close by.
+    pub fn is_tangled(&self) -> bool {
+        self.tangled == Some(true)
     }
 
     /// Says that the chain has changed too much for its factorisation to serve.
@@ -90,47 +107,66 @@ impl Resolvent {
 
     /// Adds to `x` the correction for its `residual`, and says whether that is now within `target`.
     ///
-    /// If not, the method was too slow and a stronger factorisation is due; `residual` is then what
-    /// is left.
+    /// If not, `residual` is what is left. With `brief`, the work ends where it would get costly.
     pub fn correct(
         &mut self,
         chain: Chain,
         x: &mut [f64],
         residual: &mut [f64],
         target: f64,
+        brief: bool,
         watch: Watch,
     ) -> Result<bool> {
-        let products = self.krylov.products;
+        let (products, p) = (self.krylov.products, chain.p);
+        if chain.is_deterministic() {
+            self.work += jump(chain, x, residual, target, watch)?;
+            return Ok(true);
+        }
+        // A factorisation gains nothing from consecutive columns, as a sweep does.
+        let factoring = FACTORED_SOLVE * (p.entries() + p.height()) as f64 / p.cost();
         match self.method {
             Method::Sweeps => {
-                let ahead = if self.krylov_failed { FACTORED_SOLVE } else { KRYLOV_SOLVE };
+                let ahead = match (self.krylov_failed, brief) {
+                    (false, _) => KRYLOV_SOLVE,
+                    (true, true) => BRIEF,
+                    (true, false) => factoring,
+                };
                 if self.sweep(chain, x, residual, target, ahead, watch)? {
                     return Ok(true);
                 }
-                if self.krylov_failed {
-                    self.method = Method::Factored;
+                if self.krylov_failed && brief {
                     return Ok(false);
                 }
-                self.method = Method::Krylov;
+                self.method = if self.krylov_failed { Method::Factored } else { Method::Krylov };
             }
             Method::Krylov => {
                 centre(chain, x, residual);
                 let by_sweeps = steps_ahead(1.0, self.rate, 1, target / vector::largest(residual));
-                let patience =
-                    Patience { trial: 8, ahead: by_sweeps.min(FACTORED_SOLVE) / KRYLOV_PRODUCT };
+                let (trial, rival) = match *self.tangled.get_or_insert_with(|| is_tangled(p)) {
+                    true => (96, 20.0 * factoring),
+                    false => (if products > 0 { 24 } else { 10 }, factoring),
+                };
+                let patience = Patience { trial, ahead: by_sweeps.min(rival) / KRYLOV_PRODUCT };
+                if self.strikes > 0 {
+                    // From the same residual it would only fail again.
+                    self.sweep(chain, x, residual, 0.0, 0.0, watch)?;
+                }
                 let done =
                     self.krylov.correct(chain, None, x, residual, target, patience, watch)?;
                 self.work += KRYLOV_PRODUCT * (self.krylov.products - products) as f64;
                 if done {
                     return Ok(true);
                 }
-                (self.method, self.krylov_failed) = (Method::Sweeps, true);
+                // A restart mends a breakdown, and on a tangled chain nothing else does as well.
+                self.strikes += 1;
+                if !self.is_tangled() || self.strikes > 2 {
+                    (self.method, self.krylov_failed) = (Method::Sweeps, true);
+                }
             }
             Method::Factored => {
                 centre(chain, x, residual);
                 let fresh = self.factor.is_none();
-                let factor =
-                    self.factor.get_or_insert_with(|| Ilu::new(chain.p, chain.gamma, self.drop));
+                let factor = self.factor.get_or_insert_with(|| Ilu::new(p, chain.gamma, self.drop));
                 let done = self.krylov.correct(
                     chain,
                     Some(&mut |b, x| factor.solve(b, x)),
@@ -141,7 +177,7 @@ impl Resolvent {
                     watch,
                 )?;
                 self.work += FACTORED_PRODUCT * (self.krylov.products - products) as f64
-                    + if fresh { FACTORED_SOLVE } else { 0.0 };
+                    + if fresh { factoring } else { 0.0 };
                 if !done && fresh {
                     self.strengthen();
                 } else if !done {
@@ -150,7 +186,7 @@ impl Resolvent {
                 return Ok(done);
             }
         }
-        self.correct(chain, x, residual, target, watch)
+        self.correct(chain, x, residual, target, brief, watch)
     }
 
     /// Sums the series r + γPr + ... while at most `ahead` more terms seem to be needed.
@@ -167,6 +203,7 @@ impl Resolvent {
         let Chain { p, gamma, closed } = chain;
         let n = p.height();
         let size = |extent: Extent| if closed { 0.5 * extent.span() } else { extent.magnitude() };
+        let reach = if closed { gamma / (1.0 - gamma) } else { 0.0 };
         let mut extent = Extent::of(residual);
         let (mut mark, mut constant) = (size(extent), 0.0);
         let [term, next] = &mut self.terms;
@@ -192,7 +229,7 @@ impl Resolvent {
             }
             // The series of a constant has a closed form.
             let middle = if closed { extent.middle() } else { 0.0 };
-            constant += middle * gamma / (1.0 - gamma);
+            constant += middle * reach;
             let blocks = p.blocks();
             let extents = parallel::map(
                 blocks.split(next).zip(x.chunks_mut(blocks.size)),
@@ -214,8 +251,7 @@ impl Resolvent {
         }
         let done = size(extent) <= target;
         if done {
-            let constant =
-                constant + if closed { extent.middle() * gamma / (1.0 - gamma) } else { 0.0 };
+            let constant = constant + extent.middle() * reach;
             update(x, &term[..n], |x, term| x + term + constant);
         } else {
             update(x, &term[..n], |x, _| x + constant);
@@ -226,6 +262,64 @@ impl Resolvent {
 }
 
 const FACTORED: Patience = Patience { trial: 30, ahead: 300.0 };
+
+/// Whether paths fan out and seldom meet again, yet come round. A factorisation then fills in,
+/// while the chain mixes quickly but for a few modes, which suits plain BiCGSTAB.
+fn is_tangled(p: &Sparse) -> bool {
+    const MET: usize = 64;
+    let fans_from = |root: usize| {
+        let (mut met, mut edges) = (vec![root as u32], 0);
+        for at in 0..MET * 2 / 3 {
+            let Some(&state) = met.get(at).filter(|_| met.len() < MET) else { break };
+            for &next in p
+                .columns(state as usize)
+                .iter()
+                .take(MET)
+                .filter(|&&next| next != state && (next as usize) < p.height())
+            {
+                edges += 1;
+                met.extend((!met.contains(&next)).then_some(next));
+            }
+        }
+        met.len() >= MET && 2 * edges <= 3 * met.len()
+    };
+    let comes_round = |root: usize| {
+        let (mut state, mut walked) = (root, rustc_hash::FxHashSet::default());
+        while walked.insert(state) {
+            let onwards = p.row(state).filter(|&(next, _)| next != state && next < p.height());
+            let Some((next, _)) = onwards.max_by(|a, b| a.1.total_cmp(&b.1)) else { return false };
+            state = next;
+        }
+        true
+    };
+    let mut roots = (1..=9).map(|tenth| p.height() * tenth / 10);
+    roots.clone().filter(|&root| fans_from(root)).count() >= 5 && roots.any(comes_round)
+}
+
+/// Solves a deterministic chain by squaring it, and returns the work.
+fn jump(chain: Chain, x: &mut [f64], residual: &[f64], target: f64, watch: Watch) -> Result<f64> {
+    let n = residual.len();
+    let successor = |state: usize| chain.p.columns(state).first().map_or(n as u32, |&next| next);
+    // What each state collects in the next 2^k steps, and where it then stands.
+    let mut legs = parallel::tabulate(n + 1, n, |state| {
+        if state < n { (residual[state], successor(state)) } else { (0.0, n as u32) }
+    });
+    let mut longer = legs.clone();
+    let (mut discount, size, mut work) = (chain.gamma, vector::largest(residual), 4.0);
+    while discount * size > target.max(f64::EPSILON * size) {
+        watch.check("solving", None)?;
+        parallel::map(chain.p.blocks().split(&mut longer), |(range, longer)| {
+            for (longer, &(first, stop)) in longer.iter_mut().zip(&legs[range]) {
+                let (second, end) = legs[stop as usize];
+                *longer = (first + discount * second, end);
+            }
+        });
+        std::mem::swap(&mut legs, &mut longer);
+        (discount, work) = (discount * discount, work + 1.5);
+    }
+    x.iter_mut().zip(&legs).for_each(|(x, leg)| *x += leg.0);
+    Ok(work)
+}
 
 /// Moves the constant part of a closed chain's residual into `x`, where it is exact.
 fn centre(chain: Chain, x: &mut [f64], residual: &mut [f64]) {

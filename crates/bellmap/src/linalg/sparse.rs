@@ -45,7 +45,34 @@ impl Sparse {
 
     /// A matrix with no rows yet.
     pub fn empty(width: usize) -> Self {
-        Self::new(width, vec![0], Vec::new(), Vec::new())
+        Self::with_capacity(width, 0, 0)
+    }
+
+    /// A matrix with no rows yet, and room for some.
+    pub fn with_capacity(width: usize, rows: usize, entries: usize) -> Self {
+        let mut offsets = Vec::with_capacity(rows + 1);
+        offsets.push(0);
+        Self {
+            width,
+            offsets,
+            columns: Vec::with_capacity(entries),
+            values: Vec::with_capacity(entries),
+            runs: Vec::new(),
+        }
+    }
+
+    /// Removes every row.
+    pub fn clear(&mut self) {
+        self.offsets.truncate(1);
+        self.columns.clear();
+        self.values.clear();
+        self.runs.clear();
+    }
+
+    /// Adds a row of `source`, with each value replaced by `rule(column, value)`.
+    #[inline(always)]
+    pub fn push_mapped(&mut self, source: &Self, row: usize, rule: impl Fn(usize, f64) -> f64) {
+        self.push_row(source.row(row).map(|(column, value)| (column as u32, rule(column, value))));
     }
 
     /// # Panics
@@ -72,6 +99,11 @@ impl Sparse {
             total as u32
         }));
         assert!(u32::try_from(total).is_ok());
+        if total > self.values.capacity() {
+            // Fresh zeroed memory is first touched by the threads that fill it.
+            (self.columns, self.values) =
+                (vec![0; total + total / 16], vec![0.0; total + total / 16]);
+        }
         self.columns.resize(total, 0);
         self.values.resize(total, 0.0);
         self.runs.clear();
@@ -203,6 +235,11 @@ impl Sparse {
         let longest = self.offsets.windows(2).map(|two| two[1] - two[0]).max();
         let longest = longest.unwrap_or(0) as usize;
         longest.min(longest / LANES + LANES + 2)
+    }
+
+    /// The cost of a product, in entries that are read through their column.
+    pub fn cost(&self) -> f64 {
+        (self.entries() / if self.runs.is_empty() { 1 } else { 4 } + self.height()) as f64
     }
 
     /// Blocks of rows for a product.

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use crate::linalg::Sparse;
 use crate::solve::Dynamics;
 
 /// What a table's rows are.
@@ -75,18 +74,10 @@ impl Graph {
         if dynamics.all_pairs().all(|(state, pair)| keep(state, pair)) {
             return Part { graph: Cow::Borrowed(self), whole: self, pairs: None };
         }
-        let (mut first_pair, mut pairs) = (vec![0], Vec::new());
-        for state in 0..self.states() {
-            pairs.extend(
-                dynamics.pairs(state).filter(|&pair| keep(state, pair)).map(|pair| pair as u32),
-            );
-            first_pair.push(pairs.len() as u32);
-        }
-        let mut matrix = Sparse::empty(0);
-        matrix.select(&dynamics.matrix, &pairs);
+        let (dynamics, pairs) = dynamics.restricted(keep);
         let graph = Self {
             kind: self.kind,
-            dynamics: Dynamics::new(first_pair, matrix),
+            dynamics,
             action: pairs.iter().map(|&pair| self.action[pair as usize]).collect(),
             weight: self
                 .weight

@@ -1,5 +1,6 @@
 //! Models: labels, transitions and named rewards, validated once and then immutable.
 
+mod explore;
 mod from_arrays;
 mod from_table;
 mod graph;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
+pub use explore::{Explored, Step};
 pub use from_arrays::Arrays;
 pub use from_table::ModelOptions;
 pub use graph::Kind;
@@ -299,11 +301,11 @@ impl Model {
         }
     }
 
-    /// Refuses a log, for a `task` that needs to know the dynamics.
-    pub(crate) fn check_is_model(&self, task: &str) -> Result<()> {
+    /// Refuses a log, for work that needs to know the dynamics.
+    pub(crate) fn check_is_model(&self) -> Result<()> {
         if self.kind() == Kind::Log {
             reject!(
-                "{task} needs probabilities, and this table is a log of visits. Add a 'probability' \
+                "finding values needs probabilities, and this table is a log of visits. Add a 'probability' \
                  column, or estimate one with --from-counts (in Python, from_counts=True)"
             );
         }

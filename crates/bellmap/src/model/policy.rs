@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use super::roles::{Columns, Role};
+use super::roles::{Columns, Role, bare};
 use super::sums::Sums;
 use super::{Column, Label, Labels, Model, Table};
 use crate::error::reject;
@@ -138,6 +138,36 @@ impl Policy {
             self.choices(state).for_each(|(action, p)| all[state * actions + action] = p);
         }
         all
+    }
+}
+
+impl Model {
+    /// A number for each state, from a table of `state` and `value`. States that it lacks get 0.
+    pub fn values_from_table(&self, table: Table) -> Result<Vec<f64>> {
+        let mut columns = Columns::new(table)?;
+        let states = columns.labels(Role::State)?;
+        let Some(at) = columns.rest.iter().position(|(heading, _)| bare(heading) == "value") else {
+            reject!("there is no 'value' column; final values need state and value");
+        };
+        let numbers = match columns.rest.swap_remove(at).1.into_numbers() {
+            Ok(numbers) => numbers,
+            Err((column, row)) => reject!(
+                "{}: value is {}; it must be a number",
+                columns.places.of(row),
+                column.quote(row)
+            ),
+        };
+        let mut values = vec![None; self.states().len()];
+        for (row, number) in numbers.into_iter().enumerate() {
+            let (label, place) = (states.cell(row), || columns.places.of(row));
+            let Some(state) = self.states().find(&label) else {
+                reject!("{}: {}", place(), self.states().unknown("state", &label))
+            };
+            if values[state].replace(number).is_some_and(|earlier| earlier != number) {
+                reject!("{}: state {label} has another value on an earlier row", place());
+            }
+        }
+        Ok(values.into_iter().map(Option::unwrap_or_default).collect())
     }
 }
 

@@ -40,6 +40,11 @@ impl Payoff {
     pub fn allows(&self, pair: usize) -> bool {
         self.expected[pair] > f64::NEG_INFINITY
     }
+
+    /// The rewards of some pairs.
+    pub fn of(&self, pairs: &[u32]) -> Self {
+        Self { expected: pairs.iter().map(|&pair| self.expected[pair as usize]).collect(), ..*self }
+    }
 }
 
 /// A model to solve. Each state that has pairs has one that is available.
@@ -102,6 +107,20 @@ impl Dynamics {
             let pairs = self.pairs(state).filter(move |&pair| keep(pair));
             pairs.flat_map(|pair| self.matrix.columns(pair).iter().copied())
         })
+    }
+
+    /// The model with only the pairs that pass `keep`, and the old number of each.
+    pub fn restricted(&self, keep: impl Fn(usize, usize) -> bool) -> (Self, Vec<u32>) {
+        let (mut first_pair, mut pairs) = (vec![0], Vec::new());
+        for state in 0..self.states() {
+            pairs.extend(
+                self.pairs(state).filter(|&pair| keep(state, pair)).map(|pair| pair as u32),
+            );
+            first_pair.push(pairs.len() as u32);
+        }
+        let mut matrix = Sparse::empty(0);
+        matrix.select(&self.matrix, &pairs);
+        (Self { rounding: self.rounding, ..Self::new(first_pair, matrix) }, pairs)
     }
 
     /// The expectation under each pair of a reward on transitions.

@@ -6,6 +6,8 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use super::occupancy::occupancy;
+use super::solution::Task;
+use super::total::Endless;
 use super::{Dynamics, Goal, Mdp, Optimum, Payoff};
 use crate::error::reject;
 use crate::observer::{Watch, watched};
@@ -20,6 +22,8 @@ pub struct EvaluateOptions<'a> {
     pub reward: Option<&'a str>,
     /// The largest error allowed, absolute. The default is 1e-8 of the largest value.
     pub tol: Option<f64>,
+    /// Takes the reward for a cost, so that `inf` forbids an action. The values are the same.
+    pub minimize: bool,
     /// Whether to find the occupancy too.
     pub occupancy: bool,
 }
@@ -47,7 +51,8 @@ impl Model {
         if !std::sync::Arc::ptr_eq(&self.shape, &policy.model.shape) {
             reject!("the policy was made for another model");
         }
-        let evaluator = Evaluator::new(self, options)?;
+        let task = Task::new(self, options.reward, options.minimize)?;
+        let evaluator = Evaluator::new(&task, options.tol)?;
         watched(self.transitions(), observer, |watch| {
             let (chain, optimum, wanted) = evaluator.run(policy, watch)?;
             let occupancy = options
@@ -73,7 +78,8 @@ impl Model {
         options: &EvaluateOptions,
         observer: &dyn Observer,
     ) -> Result<Outcome<Vec<f64>>> {
-        let evaluator = Evaluator::new(self, options)?;
+        let task = Task::new(self, options.reward, options.minimize)?;
+        let evaluator = Evaluator::new(&task, options.tol)?;
         let (states, size) = (self.states().len(), self.states().len() * self.actions().len());
         let count = policies.len().div_ceil(size);
         let work = count * self.transitions().max(1 << 10);
@@ -111,42 +117,35 @@ impl Model {
 }
 
 struct Evaluator<'a> {
-    model: &'a Model,
-    name: &'a str,
+    task: &'a Task,
     payoff: Cow<'a, Payoff>,
     goal: Goal,
 }
 
 impl<'a> Evaluator<'a> {
-    fn new(model: &'a Model, options: &EvaluateOptions) -> Result<Self> {
-        model.check_is_model("evaluating a policy")?;
-        let reward = model.reward(options.reward)?;
-        Ok(Self {
-            model,
-            name: &reward.name,
-            payoff: reward.payoff(&model.shape, false)?,
-            goal: Goal::of(options.tol)?,
-        })
+    fn new(task: &'a Task, tol: Option<f64>) -> Result<Self> {
+        Ok(Self { task, payoff: task.payoff()?, goal: Goal::of(tol)? })
     }
 
     /// The policy's chain, its values without the end's entry, and the error that they may have.
     fn run(&self, policy: &Policy, watch: Watch) -> Result<(Dynamics, Optimum, f64)> {
-        let (shape, chance) = (&self.model.shape, &policy.chance);
+        let (shape, name, chance) =
+            (&self.task.model.shape, &self.task.reward.name, &policy.chance);
         if let Some(pair) =
             (0..chance.len()).find(|&pair| chance[pair] > 0.0 && !self.payoff.allows(pair))
         {
             reject!(
-                "the policy takes an action that {} forbids: {}",
-                self.name,
+                "the policy takes an action that {name} forbids: {}",
                 shape.describe_pair(pair)
             );
         }
         let dynamics = &shape.graph.dynamics;
         let (chain, payoff) = (dynamics.mixed(chance), dynamics.mixed_payoff(chance, &self.payoff));
-        let mut optimum = Mdp { dynamics: &chain, payoff: &payoff, gamma: self.model.gamma() }
-            .optimum(self.goal, None, watch)?;
-        optimum.values.pop();
-        let wanted = self.goal.for_values(&optimum.values, &payoff);
+        let mut optimum =
+            Mdp { dynamics: &chain, ..self.task.mdp(&payoff) }.optimum(self.goal, None, watch)?;
+        Endless::check(optimum.endless.as_ref(), &shape.states, name)?;
+        optimum.values = self.task.outward(optimum.values);
+        let wanted = self.goal.for_values(&optimum.values, optimum.error, &payoff);
         Ok((chain, optimum, wanted))
     }
 }
@@ -163,7 +162,8 @@ impl Evaluation {
     }
 
     /// If it was asked for: each state's share of the discounted time from the start until the
-    /// episode ends. The shares add up to 1.
+    /// episode ends. The shares add up to 1. At discount 1, time stops on arriving where the policy
+    /// stays for ever.
     pub fn occupancy(&self) -> Option<&[f64]> {
         self.occupancy.as_ref().map(|(shares, _)| &shares[..])
     }
@@ -191,9 +191,9 @@ impl fmt::Display for Evaluation {
         let earned = present::within(super::from_start(&self.model.start(), &self.values), bound);
         writeln!(
             out,
-            "The policy earns {earned} {}. Values are within {:.1e}.",
+            "The policy earns {earned} {}. Values are within {}.",
             self.model.describe_start(),
-            1.05 * bound
+            present::bound(bound)
         )?;
         let headings =
             &["state", "value", "occupancy"][..2 + usize::from(self.occupancy.is_some())];

@@ -173,6 +173,13 @@ impl<'a> Greedy<'a> {
         changed
     }
 
+    /// Lets the next sweep rule actions out, for a caller that has no use for `chain`.
+    pub fn prepare_to_skip(&mut self) {
+        if !self.ceiling.is_empty() {
+            self.copy_rows();
+        }
+    }
+
     pub fn sweep(&mut self, values: &[f64]) -> Sweep {
         let (mdp, Mdp { dynamics, payoff, gamma }) = (self.mdp, self.mdp);
         let n = dynamics.states();
@@ -238,7 +245,7 @@ impl<'a> Greedy<'a> {
             rounding: dynamics.rounding * (size + payoff.cancellation)
                 + 5.0 * f64::EPSILON * backed.magnitude(),
             switched: found.iter().map(|block| block.2).sum(),
-            work: read * dynamics.matrix.entries() as f64 + dynamics.pair_count() as f64,
+            work: read * dynamics.matrix.cost(),
         }
     }
 }

@@ -1,20 +1,32 @@
 //! Optimal values and the values of policies, each with a bound that holds.
 
+mod action_values;
+mod average;
 mod discounted;
 mod dynamics;
+mod ends;
 mod evaluation;
 mod front;
+mod gain;
 mod greedy;
+mod horizon;
 pub(crate) mod occupancy;
 pub(crate) mod precise;
+mod scout;
+mod shortest_path;
 mod solution;
+pub(crate) mod ties;
+pub(crate) mod total;
 
+pub use action_values::{ActionValue, ActionValues};
+pub use average::AverageSolution;
 pub(crate) use dynamics::{Dynamics, Mdp, Payoff};
 pub use evaluation::{EvaluateOptions, Evaluation};
+pub use horizon::{HorizonSolution, Schedule};
 pub use solution::{Solution, SolveOptions};
 
 use crate::Result;
-use crate::error::reject;
+
 use crate::linalg::vector;
 use crate::observer::Watch;
 
@@ -43,9 +55,18 @@ impl Goal {
         }
     }
 
-    /// The tolerance for an answer. Values that cancel to nothing are measured by what cancelled.
-    fn for_values(self, values: &[f64], payoff: &Payoff) -> f64 {
-        self.tolerance(vector::largest(values).max(payoff.cancellation))
+    /// The tolerance for an answer that has `error`. Values that come to nothing are measured by
+    /// the rewards that cancelled in them, or else by the smallest reward there is.
+    fn for_values(self, values: &[f64], error: f64, payoff: &Payoff) -> f64 {
+        let finite = values.iter().filter(|value| value.is_finite());
+        let wanted = self
+            .tolerance(finite.fold(payoff.cancellation, |largest, value| largest.max(value.abs())));
+        let rewards =
+            payoff.expected.iter().filter(|reward| reward.is_normal()).map(|reward| reward.abs());
+        match error <= wanted {
+            true => wanted,
+            false => wanted.max(self.tolerance(rewards.reduce(f64::min).unwrap_or(0.0))),
+        }
     }
 }
 
@@ -57,6 +78,8 @@ pub(crate) struct Optimum {
     pub policy: Vec<u32>,
     /// Bounds the error of each value, and what the policy loses from any state.
     pub error: f64,
+    /// At discount 1, a loop that leaves some values without a finite limit from above.
+    pub endless: Option<total::Endless>,
 }
 
 impl Mdp<'_> {
@@ -64,14 +87,19 @@ impl Mdp<'_> {
     pub fn optimum(self, goal: Goal, guess: Option<&[f64]>, watch: Watch) -> Result<Optimum> {
         let dynamics = self.dynamics;
         let mut values = vec![0.0; dynamics.states() + 1];
+        // A guess far beyond any value would only bring its own rounding.
+        let finite = guess.map(|_| self.payoff.expected.iter().filter(|reward| reward.is_finite()));
+        let plausible =
+            finite.map_or(0.0, |all| all.fold(0.0, |most, reward| reward.abs().max(most))) * 2.0
+                / (1.0 - self.gamma).max(1e-12);
         for (state, &guess) in guess.unwrap_or_default().iter().enumerate().take(dynamics.states())
         {
-            if guess.abs() < 1e120 && !dynamics.pairs(state).is_empty() {
+            if guess.abs() <= plausible && !dynamics.pairs(state).is_empty() {
                 values[state] = guess;
             }
         }
         if self.gamma == 1.0 {
-            reject!("values need a discount below 1");
+            return total::optimum(self, |_| true, Some(values), watch);
         }
         discounted::optimum(self, goal, values, watch)
     }

@@ -5,9 +5,10 @@
 
 use super::front::{Front, Settled};
 use super::greedy::Greedy;
+use super::total::Endless;
 use super::{Goal, Mdp, Optimum, Payoff};
 use crate::Result;
-use crate::linalg::digraph::Layers;
+
 use crate::linalg::vector;
 use crate::observer::Watch;
 
@@ -22,6 +23,7 @@ pub struct Precise {
     /// How far each value may be off, with the end's entry. It follows from the residual that
     /// was reached, so a refinement that stopped early shows here.
     pub error: Vec<f64>,
+    pub endless: Option<Endless>,
 }
 
 /// Recomputes the faint values from their neighbours, to a share `relative` of their own size.
@@ -36,16 +38,13 @@ fn refine(mdp: Mdp, optimum: &mut Optimum, relative: f64, watch: Watch) -> Resul
         return Ok(false);
     }
     let front = Front::new(mdp);
-    let all =
-        front.layers((0..n as u32).filter(|&state| values[state as usize].abs() >= threshold));
-    let firm = all.offsets[1];
-    let offsets = all.offsets[1..].iter().map(|offset| offset - firm).collect();
-    let layers = Layers { nodes: all.nodes[firm as usize..].to_vec(), offsets };
+    let firm: Vec<f64> = values.iter().map(|value| f64::from(value.abs() >= threshold)).collect();
+    let layers = front.layers(&firm, |state| firm[state] == 0.0);
     // Noise would take for ever to fade where the true value is 0.
     values.iter_mut().filter(|value| value.abs() <= optimum.error).for_each(|value| *value = 0.0);
     let settled = Settled { absolute: f64::MIN_POSITIVE, relative, patience: 64 };
     for _ in 0..MOST_CROSSINGS {
-        if front.cross(&layers, |_| true, values, settled, watch)? {
+        if front.cross(&layers, None, values, settled, watch)? {
             break;
         }
     }
@@ -63,12 +62,12 @@ impl Mdp<'_> {
         let dynamics = self.dynamics;
         let n = dynamics.states();
         let mut optimum = self.optimum(Goal::ROUNDING, guess, watch)?;
-        let refined = refine(self, &mut optimum, 1e-13, watch)?;
-        let Optimum { values, policy, error: overall } = optimum;
+        let refined = self.gamma < 1.0 && refine(self, &mut optimum, 1e-13, watch)?;
+        let Optimum { values, policy, error: overall, endless } = optimum;
         if !refined {
             let mut error = vec![overall; n + 1];
             error[n] = 0.0;
-            return Ok(Precise { values, policy, error });
+            return Ok(Precise { values, policy, error, endless });
         }
 
         // Each state's residual and rounding, summed along the policy like a reward.
@@ -93,6 +92,6 @@ impl Mdp<'_> {
             .values
             .iter()
             .map(|error| (2.0 * error.abs() + f64::MIN_POSITIVE).min(3.0 * overall));
-        Ok(Precise { values, policy: greedy.policy, error: error.collect() })
+        Ok(Precise { values, policy: greedy.policy, error: error.collect(), endless })
     }
 }

@@ -2,6 +2,7 @@
 
 mod canonical;
 mod compare;
+mod criteria;
 mod dense;
 mod model;
 mod precision;
