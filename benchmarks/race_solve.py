@@ -1,4 +1,4 @@
-"""Time `Model.solve` beside every peer: python race_solve.py [FAMILY...]
+"""Time `Model.solve` beside every peer: python race_solve.py [main|tuned|held-out|FAMILY]...
 
 Everyone starts from a built model and must come within 1e-6 of the largest optimal value.
 """
@@ -8,27 +8,38 @@ from functools import partial
 
 import numpy as np
 
+from bellmap import Model
 from families import FAMILIES
-from solver_peers import PEERS, error_bound, quantecon
-from timing import best_of, race, summary
+from more_families import HELD_OUT, TUNED
+from solver_peers import PEERS, error_bound
+from timing import best_of, footprint, race, summary
+
+GROUPS = {"main": FAMILIES, "tuned": TUNED, "held-out": HELD_OUT}
+ALL = FAMILIES | TUNED | HELD_OUT
+
+
+def build(problem):
+    return Model.from_arrays(problem.P, problem.R, gamma=problem.gamma, layout="pairs")
 
 
 def ours(problem, tol):
-    import bellmap
-
-    model = bellmap.Model.from_arrays(problem.P, problem.R, gamma=problem.gamma, layout="pairs")
+    model = build(problem)
     return lambda: model.solve(tol=tol).values
 
 
 def ratio(name, problem):
-    _, exact = best_of(partial(quantecon, "mpi", problem, 1e-8, k=50), runs=1, limit=300)
+    # Any solver may supply the reference, since NumPy checks its residual.
+    _, exact = best_of(partial(ours, problem, None), runs=1, limit=300)
     tol = 1e-6 * np.abs(exact).max()
     assert error_bound(problem, exact) < tol / 10
     peers = {peer: partial(prepare, problem, tol) for peer, prepare in PEERS.items()}
-    return race(
-        name, partial(ours, problem, tol), peers, lambda values: np.abs(values - exact).max() <= tol
-    )
+    result = race(name, partial(ours, problem, tol), peers, lambda v: abs(v - exact).max() <= tol)
+    building, _ = best_of(lambda: lambda: bool(build(problem)))
+    _, peak = best_of(lambda: partial(footprint, lambda: ours(problem, tol)()), runs=1)
+    print(f"{'':<18} building takes {building:.4f} s; peak {peak / 1e6:.0f} MB", flush=True)
+    return result
 
 
 if __name__ == "__main__":
-    summary({name: ratio(name, FAMILIES[name]()) for name in sys.argv[1:] or FAMILIES})
+    for choice in sys.argv[1:] or ["main"]:
+        summary({name: ratio(name, ALL[name]()) for name in GROUPS.get(choice, [choice])})

@@ -1,8 +1,10 @@
 """Race bellmap against its peers, each in its own process so that a slow one can be stopped."""
 
+import ctypes
 import multiprocessing
 import statistics
 import time
+from pathlib import Path
 
 PATIENCE = 10.0
 
@@ -31,6 +33,20 @@ def best_of(prepare, runs=3, limit=PATIENCE):
     child.kill()
     child.join()
     return min(results, key=lambda result: result[0], default=None)
+
+
+def footprint(call):
+    """The most memory that `call` takes beyond what the process holds already, on Linux."""
+
+    def peak():
+        return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+
+    # Freed memory that the allocator has kept would otherwise be reused unseen.
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = peak()
+    call()
+    return peak() - before
 
 
 def race(name, ours, peers, is_accurate):

@@ -10,10 +10,6 @@ use super::{Sparse, accumulate};
 
 /// Updates that the elimination may make for each entry, before it drops small ones harder.
 const WORK_LIMIT: f64 = 12.0;
-/// The share of a dropped entry that moves to the diagonal. Keeping the row sums makes the
-/// factors accurate on smooth vectors, which are what diffusion is slow on.
-const COMPENSATION: f64 = 0.98;
-
 pub struct Ilu {
     /// The state at each place in the order of elimination.
     order: Vec<u32>,
@@ -72,6 +68,9 @@ impl Ilu {
         let n = p.height();
         let order = flow_order(p);
         let effort = (WORK_LIMIT * (0.05 / drop).sqrt().clamp(1.0, 30.0)) as usize;
+        // All but this share of a dropped entry moves to the diagonal. Keeping the row sums makes
+        // the factors accurate on smooth vectors, which are what diffusion is slow on.
+        let lost = (20.0 * (1.0 - gamma)).clamp(1e-3, 2e-2);
         let mut place = vec![0; n];
         order.iter().enumerate().for_each(|(at, &state)| place[state as usize] = at as u32);
 
@@ -127,7 +126,7 @@ impl Ilu {
                 }
                 keep
             });
-            leaving += (1.0 - COMPENSATION) * dropped;
+            leaving += lost * dropped;
             let inverse = 1.0 / (leaving + kept).max(f64::MIN_POSITIVE);
             let entry = |column, mass: f64| Entry { row: at as u32, column, share: mass * inverse };
             upper.extend(

@@ -14,6 +14,7 @@ use crate::parallel::{self, vectorized};
 const DIRECT_STATES: usize = 48;
 const FIRST_DROP: f64 = 5e-2;
 const LAST_DROP: f64 = 1e-7;
+const MOST_PATIENCE: usize = 2048;
 
 // Costs, in plain sweeps.
 const KRYLOV_PRODUCT: f64 = 1.6;
@@ -59,6 +60,8 @@ pub struct Resolvent {
     rate: f64,
     terms: [Vec<f64>; 2],
     krylov: Bicgstab,
+        patience: Patience,
+    outdated: bool,
     drop: f64,
     factor: Option<Ilu>,
 }
@@ -78,7 +81,7 @@ impl Resolvent {
             tangled: None,
             rate: 0.0,
             terms: Default::default(),
-            krylov: Bicgstab::default(),
+            krylov: Bicgstab::default(), patience: Patience { trial: 32, ahead: 320.0 }, outdated: false,
             drop,
             factor: None,
         }
@@ -92,6 +95,20 @@ impl Resolvent {
     /// Says that the chain has changed too much for its factorisation to serve.
     pub fn forget(&mut self) {
         self.factor = None;
+    }
+
+    /// Says that the chain has changed a little, so that its factorisation may or may not serve.
+    pub fn doubt(&mut self) {
+        self.outdated = true;
+    }
+
+    /// After a failure with a factorisation. Nearly closed classes give BiCGSTAB a long plateau
+    /// that no more fill would shorten, so patience and fill grow in turn. Says whether either could.
+    fn persevere(&mut self) -> bool {
+        self.patience.trial = (2 * self.patience.trial).min(MOST_PATIENCE);
+        self.patience.ahead = 10.0 * self.patience.trial as f64;
+        let turn = self.patience.trial.ilog2().is_multiple_of(2) || self.patience.trial == MOST_PATIENCE;
+        !turn || self.strengthen()
     }
 
     /// Moves to a stronger method, and says whether there was one.
@@ -143,10 +160,10 @@ impl Resolvent {
                 centre(chain, x, residual);
                 let by_sweeps = steps_ahead(1.0, self.rate, 1, target / vector::largest(residual));
                 let (trial, rival) = match *self.tangled.get_or_insert_with(|| is_tangled(p)) {
-                    true => (96, 20.0 * factoring),
+                    true => (96 << self.strikes, f64::MAX),
                     false => (if products > 0 { 24 } else { 10 }, factoring),
                 };
-                let patience = Patience { trial, ahead: by_sweeps.min(rival) / KRYLOV_PRODUCT };
+                let patience = Patience { trial, ahead: if self.is_tangled() { rival } else { by_sweeps.min(rival) / KRYLOV_PRODUCT } };
                 if self.strikes > 0 {
                     // From the same residual it would only fail again.
                     self.sweep(chain, x, residual, 0.0, 0.0, watch)?;
@@ -159,29 +176,25 @@ impl Resolvent {
                 }
                 // A restart mends a breakdown, and on a tangled chain nothing else does as well.
                 self.strikes += 1;
-                if !self.is_tangled() || self.strikes > 2 {
+                if !self.is_tangled() || self.strikes > 4 {
                     (self.method, self.krylov_failed) = (Method::Sweeps, true);
                 }
             }
             Method::Factored => {
                 centre(chain, x, residual);
                 let fresh = self.factor.is_none();
+ self.outdated &= !fresh;
                 let factor = self.factor.get_or_insert_with(|| Ilu::new(p, chain.gamma, self.drop));
                 let done = self.krylov.correct(
                     chain,
                     Some(&mut |b, x| factor.solve(b, x)),
-                    x,
-                    residual,
-                    target,
-                    FACTORED,
-                    watch,
-                )?;
-                self.work += FACTORED_PRODUCT * (self.krylov.products - products) as f64
+                    x, residual, target, self.patience, watch)?;
+ self.work += FACTORED_PRODUCT * (self.krylov.products - products) as f64
                     + if fresh { factoring } else { 0.0 };
-                if !done && fresh {
-                    self.strengthen();
-                } else if !done {
+                if !done && !fresh && self.outdated {
                     self.forget();
+                } else if !done {
+                    self.persevere();
                 }
                 return Ok(done);
             }
@@ -261,8 +274,6 @@ impl Resolvent {
     }
 }
 
-const FACTORED: Patience = Patience { trial: 30, ahead: 300.0 };
-
 /// Whether paths fan out and seldom meet again, yet come round. A factorisation then fills in,
 /// while the chain mixes quickly but for a few modes, which suits plain BiCGSTAB.
 fn is_tangled(p: &Sparse) -> bool {
@@ -286,8 +297,8 @@ fn is_tangled(p: &Sparse) -> bool {
     let comes_round = |root: usize| {
         let (mut state, mut walked) = (root, rustc_hash::FxHashSet::default());
         while walked.insert(state) {
-            let onwards = p.row(state).filter(|&(next, _)| next != state && next < p.height());
-            let Some((next, _)) = onwards.max_by(|a, b| a.1.total_cmp(&b.1)) else { return false };
+            let onwards = p.columns(state).iter().map(|&next| next as usize).filter(|&next| next != state && next < p.height());
+            let Some(next) = onwards.clone().nth((root + walked.len()) % onwards.count().max(1)) else { return false };
             state = next;
         }
         true
@@ -348,35 +359,21 @@ pub fn solve_transposed(chain: Chain, b: &[f64], watch: Watch) -> Result<(Vec<f6
         if error < best.1 {
             best = (x[..n].to_vec(), error);
         }
-        if error <= 2.0 * rounding || (slow && !resolvent.strengthen()) {
+        let factored = resolvent.method == Method::Factored;
+        if error <= 2.0 * rounding || (slow && factored && !resolvent.persevere()) {
             return Ok(best);
         }
+        if slow {
+            resolvent.method = Method::Factored;
+        }
         let target = 1e-9 * vector::largest(&residual);
-        let Resolvent { method, factor, drop, krylov, .. } = &mut resolvent;
-        let done = if *method == Method::Factored {
+        let Resolvent { method, factor, drop, krylov, patience, .. } = &mut resolvent;
+        if *method == Method::Factored {
             let factor = factor.get_or_insert_with(|| Ilu::new(chain.p, chain.gamma, *drop));
-            krylov.correct(
-                backwards,
-                Some(&mut |b, x| factor.solve_transposed(b, x)),
-                &mut x,
-                &mut residual,
-                target,
-                FACTORED,
-                watch,
-            )?
+            krylov.correct(backwards, Some(&mut |b, x| factor.solve_transposed(b, x)), &mut x, &mut residual, target, *patience, watch)?;
         } else {
-            krylov.correct(
-                backwards,
-                None,
-                &mut x,
-                &mut residual,
-                target,
-                Patience { trial: 16, ahead: FACTORED_SOLVE },
-                watch,
-            )?
-        };
-        if !done && *method != Method::Factored {
-            (*method, best.1) = (Method::Factored, f64::INFINITY);
+            let patience = if is_tangled(chain.p) { Patience { trial: 256, ahead: f64::MAX } } else { Patience { trial: 16, ahead: FACTORED_SOLVE } };
+            krylov.correct(backwards, None, &mut x, &mut residual, target, patience, watch)?;
         }
     }
 }

@@ -63,8 +63,10 @@ pub fn optimum(mdp: Mdp, goal: Goal, mut values: Vec<f64>, watch: Watch) -> Resu
         {
             continue;
         }
-        if greedy.copy_rows() > n / 200 {
-            resolvent.forget();
+        match greedy.copy_rows() {
+            0 => {}
+            changed if changed <= n / 200 => resolvent.doubt(),
+            _ => resolvent.forget(),
         }
         // Evaluating a policy closely pays only once it has almost stopped changing.
         let unrest = if choice { sweep.switched as f64 / n as f64 } else { 0.0 };
