@@ -16,7 +16,8 @@ from timing import footprint
 
 MODELS = {
     "garnet": lambda size: garnet(size // 80),
-    "grid": lambda size: grid(round((size / 12) ** 0.5)),
+    # The discount keeps the goal in sight from every cell, as it is in the race.
+    "grid": lambda size: grid(side := round((size / 12) ** 0.5), 1 - 0.3 / side),
 }
 # No action can be ruled out in these, so a step of a horizon reads every row. With each: the
 # bytes that it must read for a transition, a pair and a state.

@@ -47,7 +47,22 @@ fn apply(chain: Chain, z: &[f64], image: &mut [f64], other: &[f64]) -> (f64, f64
     sums.iter().fold((0.0, 0.0), |all, sum| (all.0 + sum.0, all.1 + sum.1))
 }
 
+/// Zeroed memory comes untouched, so the threads that use it share the cost of mapping it.
+fn allocate(vector: &mut Vec<f64>, n: usize) {
+    if vector.is_empty() {
+        *vector = vec![0.0; n + 1];
+    }
+}
+
 impl Bicgstab {
+    /// Two vectors for `n` states and the end, which are free between solves.
+    pub fn lend(&mut self, n: usize) -> [&mut Vec<f64>; 2] {
+        [&mut self.v, &mut self.t].map(|vector| {
+            allocate(vector, n);
+            vector
+        })
+    }
+
     /// Adds to `x` the correction for `residual`, and says whether that is now within `target`.
     /// Both are left as they were unless the residual has at least halved.
     #[expect(clippy::too_many_arguments)]
@@ -66,31 +81,26 @@ impl Bicgstab {
         if initial <= target {
             return Ok(true);
         }
-        if self.shadow.is_empty() {
-            for vector in [
-                &mut self.shadow,
-                &mut self.r,
-                &mut self.p,
-                &mut self.v,
-                &mut self.t,
-                &mut self.z,
-                &mut self.step,
-            ] {
-                *vector = vec![0.0; n + 1];
-            }
+        self.lend(n);
+        for vector in [&mut self.shadow, &mut self.r, &mut self.p, &mut self.step] {
+            allocate(vector, n);
+        }
+        if precondition.is_some() {
+            allocate(&mut self.z, n);
         }
         let Self { shadow, r, p, v, t, z, step, products } = self;
         let unit = vector::binade(initial);
         vector::update(r, residual, |_, residual| residual / unit);
-        p.copy_from_slice(r);
+        vector::update(p, r, |_, r| r);
+        vector::update(step, r, |_, _| 0.0);
         // The usual shadow, the first residual, breaks down when that is sparse.
         let scatter = |i: usize| (i.wrapping_mul(i) as u32).wrapping_mul(0x9e37_79b9) as i32;
-        shadow[..n]
-            .iter_mut()
-            .zip(&*r)
-            .enumerate()
-            .for_each(|(i, (shadow, r))| *shadow = r + 1e-12 * f64::from(scatter(i)));
-        step.fill(0.0);
+        parallel::map(Blocks::new(n, n).split(shadow), |(range, shadow)| {
+            shadow
+                .iter_mut()
+                .zip(range)
+                .for_each(|(shadow, i)| *shadow = r[i] + 1e-12 * f64::from(scatter(i)));
+        });
         let (target, mut size) = (target / unit, initial / unit);
         let (mut rho, mut best, mut mark) = (vector::dot(shadow, r), size, size);
         let blocks = Blocks::new(n, n);

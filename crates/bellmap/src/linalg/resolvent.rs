@@ -58,9 +58,9 @@ pub struct Resolvent {
     tangled: Option<bool>,
     /// By how much the last sweep cut the residual.
     rate: f64,
-    terms: [Vec<f64>; 2],
+
     krylov: Bicgstab,
-        patience: Patience,
+    patience: Patience,
     outdated: bool,
     drop: f64,
     factor: Option<Ilu>,
@@ -80,8 +80,10 @@ impl Resolvent {
             krylov_failed: false,
             tangled: None,
             rate: 0.0,
-            terms: Default::default(),
-            krylov: Bicgstab::default(), patience: Patience { trial: 32, ahead: 320.0 }, outdated: false,
+
+            krylov: Bicgstab::default(),
+            patience: Patience { trial: 32, ahead: 320.0 },
+            outdated: false,
             drop,
             factor: None,
         }
@@ -90,6 +92,11 @@ impl Resolvent {
     /// Whether the chain proved to be like a random graph, at least from close by.
     pub fn is_tangled(&self) -> bool {
         self.tangled == Some(true)
+    }
+
+    /// Gives its memory back, until it is next needed.
+    pub fn release(&mut self) {
+        (self.factor, self.krylov) = (None, Bicgstab::default());
     }
 
     /// Says that the chain has changed too much for its factorisation to serve.
@@ -107,7 +114,8 @@ impl Resolvent {
     fn persevere(&mut self) -> bool {
         self.patience.trial = (2 * self.patience.trial).min(MOST_PATIENCE);
         self.patience.ahead = 10.0 * self.patience.trial as f64;
-        let turn = self.patience.trial.ilog2().is_multiple_of(2) || self.patience.trial == MOST_PATIENCE;
+        let turn =
+            self.patience.trial.ilog2().is_multiple_of(2) || self.patience.trial == MOST_PATIENCE;
         !turn || self.strengthen()
     }
 
@@ -161,9 +169,16 @@ impl Resolvent {
                 let by_sweeps = steps_ahead(1.0, self.rate, 1, target / vector::largest(residual));
                 let (trial, rival) = match *self.tangled.get_or_insert_with(|| is_tangled(p)) {
                     true => (96 << self.strikes, f64::MAX),
-                    false => (if products > 0 { 24 } else { 10 }, factoring),
+                    false => (if brief && products == 0 { 10 } else { 24 }, factoring),
                 };
-                let patience = Patience { trial, ahead: if self.is_tangled() { rival } else { by_sweeps.min(rival) / KRYLOV_PRODUCT } };
+                let patience = Patience {
+                    trial,
+                    ahead: if self.is_tangled() {
+                        rival
+                    } else {
+                        by_sweeps.min(rival) / KRYLOV_PRODUCT
+                    },
+                };
                 if self.strikes > 0 {
                     // From the same residual it would only fail again.
                     self.sweep(chain, x, residual, 0.0, 0.0, watch)?;
@@ -183,13 +198,18 @@ impl Resolvent {
             Method::Factored => {
                 centre(chain, x, residual);
                 let fresh = self.factor.is_none();
- self.outdated &= !fresh;
+                self.outdated &= !fresh;
                 let factor = self.factor.get_or_insert_with(|| Ilu::new(p, chain.gamma, self.drop));
                 let done = self.krylov.correct(
                     chain,
                     Some(&mut |b, x| factor.solve(b, x)),
-                    x, residual, target, self.patience, watch)?;
- self.work += FACTORED_PRODUCT * (self.krylov.products - products) as f64
+                    x,
+                    residual,
+                    target,
+                    self.patience,
+                    watch,
+                )?;
+                self.work += FACTORED_PRODUCT * (self.krylov.products - products) as f64
                     + if fresh { factoring } else { 0.0 };
                 if !done && !fresh && self.outdated {
                     self.forget();
@@ -219,10 +239,7 @@ impl Resolvent {
         let reach = if closed { gamma / (1.0 - gamma) } else { 0.0 };
         let mut extent = Extent::of(residual);
         let (mut mark, mut constant) = (size(extent), 0.0);
-        let [term, next] = &mut self.terms;
-        if term.is_empty() {
-            (*term, *next) = (vec![0.0; n + 1], vec![0.0; n + 1]);
-        }
+        let [term, next] = self.krylov.lend(n);
         update(term, residual, |_, residual| residual);
         for count in 0.. {
             if count % TRIAL == 0 {
@@ -277,28 +294,37 @@ impl Resolvent {
 /// Whether paths fan out and seldom meet again, yet come round. A factorisation then fills in,
 /// while the chain mixes quickly but for a few modes, which suits plain BiCGSTAB.
 fn is_tangled(p: &Sparse) -> bool {
-    const MET: usize = 64;
+    let enough = (8 * p.entries() / p.height()).clamp(64, 512);
     let fans_from = |root: usize| {
-        let (mut met, mut edges) = (vec![root as u32], 0);
-        for at in 0..MET * 2 / 3 {
-            let Some(&state) = met.get(at).filter(|_| met.len() < MET) else { break };
-            for &next in p
-                .columns(state as usize)
-                .iter()
-                .take(MET)
-                .filter(|&&next| next != state && (next as usize) < p.height())
+        let (mut met, mut edges) =
+            (indexmap::IndexSet::<_, rustc_hash::FxBuildHasher>::from_iter([root]), 0);
+        for at in 0..enough * 2 / 3 {
+            let Some(&state) =
+                met.get_index(at).filter(|_| met.len() < enough && edges < 2 * enough)
+            else {
+                break;
+            };
+            for (next, _) in
+                p.row(state).take(enough).filter(|&(next, _)| next != state && next < p.height())
             {
                 edges += 1;
-                met.extend((!met.contains(&next)).then_some(next));
+                met.insert(next);
             }
         }
-        met.len() >= MET && 2 * edges <= 3 * met.len()
+        met.len() >= enough && 2 * edges <= 3 * met.len()
     };
     let comes_round = |root: usize| {
         let (mut state, mut walked) = (root, rustc_hash::FxHashSet::default());
         while walked.insert(state) {
-            let onwards = p.columns(state).iter().map(|&next| next as usize).filter(|&next| next != state && next < p.height());
-            let Some(next) = onwards.clone().nth((root + walked.len()) % onwards.count().max(1)) else { return false };
+            let onwards = p
+                .columns(state)
+                .iter()
+                .map(|&next| next as usize)
+                .filter(|&next| next != state && next < p.height());
+            let Some(next) = onwards.clone().nth((root + walked.len()) % onwards.count().max(1))
+            else {
+                return false;
+            };
             state = next;
         }
         true
@@ -370,9 +396,21 @@ pub fn solve_transposed(chain: Chain, b: &[f64], watch: Watch) -> Result<(Vec<f6
         let Resolvent { method, factor, drop, krylov, patience, .. } = &mut resolvent;
         if *method == Method::Factored {
             let factor = factor.get_or_insert_with(|| Ilu::new(chain.p, chain.gamma, *drop));
-            krylov.correct(backwards, Some(&mut |b, x| factor.solve_transposed(b, x)), &mut x, &mut residual, target, *patience, watch)?;
+            krylov.correct(
+                backwards,
+                Some(&mut |b, x| factor.solve_transposed(b, x)),
+                &mut x,
+                &mut residual,
+                target,
+                *patience,
+                watch,
+            )?;
         } else {
-            let patience = if is_tangled(chain.p) { Patience { trial: 256, ahead: f64::MAX } } else { Patience { trial: 16, ahead: FACTORED_SOLVE } };
+            let patience = if is_tangled(chain.p) {
+                Patience { trial: 256, ahead: f64::MAX }
+            } else {
+                Patience { trial: 16, ahead: FACTORED_SOLVE }
+            };
             krylov.correct(backwards, None, &mut x, &mut residual, target, patience, watch)?;
         }
     }

@@ -72,36 +72,40 @@ pub fn optimum(mdp: Mdp, goal: Goal, mut values: Vec<f64>, watch: Watch) -> Resu
         let unrest = if choice { sweep.switched as f64 / n as f64 } else { 0.0 };
         let forcing =
             if unrest == 0.0 { 1e-9 } else { unrest.clamp(if slow { 1e-2 } else { 1e-4 }, 0.05) };
-        let chain = Chain { p: &greedy.chain, gamma, closed: dynamics.closed };
-        let target = if chain.is_deterministic() {
-            enough
-        } else {
-            (forcing * span * 0.1f64.powi(pace.setbacks)).max(enough)
-        };
-        let (work, brief) =
-            (resolvent.work, resolvent.method != Method::Factored && scout.may_set_out(chain.p));
-        let mut done =
-            resolvent.correct(chain, &mut values, &mut greedy.residual, target, brief, watch)?;
-        if !done && brief && resolvent.method != Method::Factored {
-            // The residual is now what the policy was still earning when the sweeps stopped.
-            let outlook: Vec<f64> = values
-                .iter()
-                .zip(&greedy.residual)
-                .map(|(value, rate)| value + rate / (1.0 - gamma))
-                .collect();
-            if scout.set_out(&outlook, &greedy.residual, &mut values, enough, watch)? {
-                continue;
-            }
-            done = resolvent.correct(
-                chain,
+        let closed = dynamics.closed;
+        let exact = Chain { p: &greedy.chain, gamma, closed }.is_deterministic();
+        let target =
+            pace.target(if exact { 0.0 } else { forcing }, enough).max(0.05 * sweep.rounding);
+        let (work, brief) = (
+            resolvent.work,
+            resolvent.method != Method::Factored && scout.may_set_out(&greedy.chain),
+        );
+        let mut evaluate = |resolvent: &mut Resolvent, brief| {
+            resolvent.correct(
+                Chain { p: &greedy.chain, gamma, closed },
                 &mut values,
                 &mut greedy.residual,
                 target,
-                false,
+                brief,
                 watch,
-            )?;
+            )
+        };
+        let mut done = evaluate(&mut resolvent, brief)?;
+        if !done && brief && resolvent.method != Method::Factored {
+            if !scout.is_idle() {
+                resolvent.release();
+                greedy.release();
+                // The residual is now what the policy was still earning when the sweeps stopped.
+                let outlook = values
+                    .iter()
+                    .zip(&greedy.residual)
+                    .map(|(value, rate)| value + rate / (1.0 - gamma));
+                scout.set_out(outlook.collect(), &greedy.residual, &mut values, enough, watch)?;
+                continue;
+            }
+            done = evaluate(&mut resolvent, false)?;
         }
-        scout.evaluation = (resolvent.work - work) * chain.p.cost();
+        scout.evaluation = (resolvent.work - work) * greedy.chain.cost();
         background = done.then_some(target);
         if resolvent.is_tangled() {
             scout.discourage();
@@ -113,10 +117,11 @@ pub fn optimum(mdp: Mdp, goal: Goal, mut values: Vec<f64>, watch: Watch) -> Resu
 #[derive(Default)]
 struct Pace {
     best_span: Option<f64>,
+    span: f64,
     total: f64,
     /// Rounds since the residual last set a record.
     idle: usize,
-    /// Those among them that did not raise the values either, as exact evaluation always would.
+    /// Those among them that widened it or lowered the values, as rough evaluation can.
     setbacks: i32,
 }
 
@@ -132,9 +137,19 @@ impl Pace {
             (self.best_span, self.idle, self.setbacks) = (Some(span), 0, 0);
         } else {
             self.idle += 1;
-            self.setbacks += i32::from(!rose && self.idle > 2);
+            self.setbacks += i32::from((!rose || span > self.span) && self.idle > 2);
         }
+        self.span = span;
         span > 0.5 * best
+    }
+
+    /// The residual that an evaluation may leave. Its error in the values is up to 1/(1 − γ) times
+    /// that, which can make the rounds diverge, so each setback brings them nearer to exact policy
+    /// iteration, which cannot.
+    fn target(&self, forcing: f64, enough: f64) -> f64 {
+        let span = self.span.min(4.0 * self.best_span.unwrap_or(self.span));
+        (forcing * span * 0.1f64.powi(self.setbacks))
+            .max(enough * 0.1f64.powi((self.setbacks - 8).max(0)))
     }
 
     /// Whether doubles can do no better. An improvement beyond all the error of the last

@@ -173,6 +173,11 @@ impl<'a> Greedy<'a> {
         changed
     }
 
+    /// Gives back the memory of `chain`, until it is next needed.
+    pub fn release(&mut self) {
+        (self.chain, self.copied) = (Sparse::empty(self.policy.len() + 1), Vec::new());
+    }
+
     /// Lets the next sweep rule actions out, for a caller that has no use for `chain`.
     pub fn prepare_to_skip(&mut self) {
         if !self.ceiling.is_empty() {

@@ -86,37 +86,48 @@ impl<'a> Scout<'a> {
             && self.cost(1.0) <= 6.0 * FACTORED_SOLVE * chain.entries() as f64
     }
 
-    /// The front, unless the model proves too shallow for one.
-    fn front(&mut self) -> Option<&Front<'a>> {
+    /// Whether the model is too shallow for a front, so that none will ever run.
+    pub fn is_idle(&mut self) -> bool {
         if self.front.is_none() && is_shallow(self.mdp.dynamics) {
             self.price = f64::INFINITY;
-            return None;
         }
+        self.price.is_infinite()
+    }
+
+    fn front(&mut self) -> &Front<'a> {
         self.credit = 0.0;
-        Some(self.front.get_or_insert_with(|| Front::new(self.mdp)))
+        self.front.get_or_insert_with(|| Front::new(self.mdp))
     }
 
     /// Crosses the whole model from the states with the best `outlook`, until changes are within
-    /// `enough`. Says whether it did.
+    /// `enough`.
     pub fn set_out(
         &mut self,
-        outlook: &[f64],
+        outlook: Vec<f64>,
         residual: &[f64],
         values: &mut [f64],
         enough: f64,
         watch: Watch,
-    ) -> Result<bool> {
+    ) -> Result<()> {
         let Mdp { dynamics, gamma, .. } = self.mdp;
-        let Some(front) = self.front() else { return Ok(false) };
+        let front = self.front();
+        let layers = front.layers(&outlook, |_| true);
+        drop(outlook);
         // From below, a state that has heard the news always looks better than one that has not.
         let lift = Extent::of(residual).low.min(if dynamics.closed { f64::INFINITY } else { 0.0 })
             / (1.0 - gamma);
         (0..residual.len())
             .filter(|&state| !dynamics.pairs(state).is_empty())
             .for_each(|state| values[state] += lift);
-        let settled = Settled { absolute: enough, relative: 0.0, patience: 96 };
-        front.cross(&front.layers(outlook, |_| true), None, values, settled, watch)?;
-        Ok(true)
+        front
+            .cross(
+                &layers,
+                None,
+                values,
+                Settled { absolute: enough, relative: 0.0, patience: 96 },
+                watch,
+            )
+            .map(drop)
     }
 
     /// Once slow rounds have cost as much as a front, carries their improvements onwards. Says
@@ -131,16 +142,21 @@ impl<'a> Scout<'a> {
     ) -> Result<bool> {
         let (residual, first) = (news.residual, self.front.is_none());
         if first && switched > LOCAL {
-            let due = self.mdp.gamma >= FAR_SIGHTED && self.credit >= self.cost(1.0);
-            let outlook = if due { values.to_vec() } else { return Ok(false) };
-            return self.set_out(&outlook, residual, values, enough, watch);
+            let due =
+                self.mdp.gamma >= FAR_SIGHTED && self.credit >= self.cost(1.0) && !self.is_idle();
+            return Ok(due
+                && self
+                    .set_out(values.to_vec(), residual, values, enough, watch)
+                    .map(|()| true)?);
         }
         let stale = residual.iter().filter(|&&residual| residual > news.level).count();
-        if self.credit < self.cost(stale as f64 / residual.len() as f64) {
+        // News that is passed from one state to the next will take many more rounds.
+        let credit = if switched <= LOCAL { 3.0 * self.credit } else { self.credit };
+        if credit < self.cost(stale as f64 / residual.len() as f64) || self.is_idle() {
             return Ok(false);
         }
         self.before = Some(Extent::of(residual).span());
-        let Some(front) = self.front() else { return Ok(false) };
+        let front = self.front();
         let settled =
             Settled { absolute: enough, relative: 0.0, patience: if first { 96 } else { 16 } };
         front.cross(&front.layers(residual, |_| true), Some(news), values, settled, watch)?;
