@@ -70,7 +70,7 @@ impl Ilu {
         let effort = (WORK_LIMIT * (0.05 / drop).sqrt().clamp(1.0, 30.0)) as usize;
         // All but this share of a dropped entry moves to the diagonal. Keeping the row sums makes
         // the factors accurate on smooth vectors, which are what diffusion is slow on.
-        let lost = (20.0 * (1.0 - gamma)).clamp(1e-3, 2e-2);
+        let lost = (2.0 * (1.0 - gamma)).clamp(2e-4, 2e-2);
         let mut place = vec![0; n];
         order.iter().enumerate().for_each(|(at, &state)| place[state as usize] = at as u32);
 
@@ -87,7 +87,7 @@ impl Ilu {
         for (at, &state) in order.iter().enumerate() {
             let (mut leaving, mut largest) = (1.0 - gamma, 0.0f64);
             let entries = p.row(state as usize);
-            if entries.clone().next().is_none() {
+            if entries.clone().all(|(_, probability)| probability == 0.0) {
                 leaving = 1.0;
             }
             for (next, probability) in entries {

@@ -12,7 +12,7 @@ use crate::parallel::{self, vectorized};
 
 /// Up to this many states, an exact factorisation costs no more than a few sweeps.
 const DIRECT_STATES: usize = 48;
-const FIRST_DROP: f64 = 5e-2;
+const FIRST_DROP: f64 = 7e-2;
 const LAST_DROP: f64 = 1e-7;
 const MOST_PATIENCE: usize = 2048;
 
@@ -44,7 +44,7 @@ pub struct Chain<'a> {
 impl Chain<'_> {
     /// Whether each state has one successor, so that any target costs about the same.
     pub fn is_deterministic(self) -> bool {
-        self.gamma < 1.0 && self.p.entries() <= self.p.height() && self.p.depth() <= 1
+        self.gamma < 1.0 && self.p.depth() <= 1
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Sparse {
     /// For each row, its first column if its columns are consecutive, else `NONE`.
     /// Empty if no row gains from it.
     runs: Vec<u32>,
+    /// No row is longer.
+    longest: usize,
 }
 
 impl Sparse {
@@ -28,7 +30,8 @@ impl Sparse {
         assert!(offsets.is_sorted() && columns.len() == values.len());
         assert_eq!(offsets.last().map(|&end| end as usize), Some(columns.len()));
         assert!(columns.iter().copied().max().is_none_or(|column| (column as usize) < width));
-        let mut matrix = Self { width, offsets, columns, values, runs: Vec::new() };
+        let longest = offsets.windows(2).map(|two| two[1] - two[0]).max().unwrap_or(0) as usize;
+        let mut matrix = Self { width, offsets, columns, values, runs: Vec::new(), longest };
         if matrix.entries() >= LANES * matrix.height() {
             let runs = parallel::tabulate(matrix.height(), matrix.entries(), |row| {
                 match matrix.columns(row) {
@@ -58,6 +61,7 @@ impl Sparse {
             columns: Vec::with_capacity(entries),
             values: Vec::with_capacity(entries),
             runs: Vec::new(),
+            longest: 0,
         }
     }
 
@@ -85,17 +89,32 @@ impl Sparse {
             self.columns.push(column);
             self.values.push(value);
         }
+        self.longest = self.longest.max(self.columns.len() - self.offsets[self.height()] as usize);
         self.offsets.push(u32::try_from(self.columns.len()).expect("under 2^32 entries"));
     }
 
     /// Becomes the given rows of `source`, reusing its memory. `NONE` gives an empty row.
     pub fn select(&mut self, source: &Self, rows: &[u32]) {
+        self.select_padded(source, rows, 0);
+    }
+
+    /// A length that every row can be padded to at little cost, or else 0. Rows of one length
+    /// are quicker to multiply, and can replace each other in place.
+    pub fn even_length(&self) -> usize {
+        let longest = self.longest;
+        let near = longest <= 4 || 4 * longest * self.height() <= 5 * self.entries();
+        if near && longest > 1 && self.runs.is_empty() { longest } else { 0 }
+    }
+
+    /// As [`select`](Self::select), with zeros on the diagonal to fill each row up to `length`.
+    pub fn select_padded(&mut self, source: &Self, rows: &[u32], length: usize) {
+        assert!(length == 0 || (rows.len() <= source.width && source.runs.is_empty()));
         let range_of = |row: u32| if row == NONE { 0..0 } else { source.range(row as usize) };
         let mut total = 0usize;
-        self.width = source.width;
+        (self.width, self.longest) = (source.width, source.longest.max(length));
         self.offsets.truncate(1);
         self.offsets.extend(rows.iter().map(|&row| {
-            total += range_of(row).len();
+            total += if length > 0 { length } else { range_of(row).len() };
             total as u32
         }));
         assert!(u32::try_from(total).is_ok());
@@ -118,31 +137,42 @@ impl Sparse {
         let columns = parallel::parts(&mut self.columns, lengths());
         let values = parallel::parts(&mut self.values, lengths());
         parallel::map(blocks.ranges().zip(columns.zip(values)), |(range, (columns, values))| {
-            let mut at = 0;
-            for from in rows[range].iter().map(|&row| range_of(row)) {
-                // A few entries too many are copied where there is room, because a copy of fixed
-                // length is much faster than a short one of any length.
-                const SHORT: usize = 4;
-                let roomy = at + SHORT <= values.len() && from.start + SHORT <= source.entries();
-                if from.len() <= SHORT && roomy {
-                    columns[at..][..SHORT].copy_from_slice(&source.columns[from.start..][..SHORT]);
-                    values[at..][..SHORT].copy_from_slice(&source.values[from.start..][..SHORT]);
-                } else {
-                    columns[at..][..from.len()].copy_from_slice(&source.columns[from.clone()]);
-                    values[at..][..from.len()].copy_from_slice(&source.values[from.clone()]);
-                }
-                at += from.len();
+            let first = offsets[range.start] as usize;
+            for row in range {
+                let to = offsets[row] as usize - first..offsets[row + 1] as usize - first;
+                source.copy_row(
+                    range_of(rows[row]),
+                    row as u32,
+                    &mut columns[to.clone()],
+                    &mut values[to],
+                );
             }
         });
     }
 
-    /// Puts a row of `source` in the place of one of this matrix, if it is as long.
-    pub fn overwrite(&mut self, row: usize, source: &Self, from: usize) -> bool {
+    /// Copies some entries, and fills what room is left with zeros in the column `filler`.
+    #[inline(always)]
+    fn copy_row(&self, from: Range<usize>, filler: u32, columns: &mut [u32], values: &mut [f64]) {
+        let (own_columns, own_values) = (&self.columns[from.clone()], &self.values[from]);
+        if own_values.len() == values.len() && values.len() > 4 {
+            columns.copy_from_slice(own_columns);
+            return values.copy_from_slice(own_values);
+        }
+        assert!(own_values.len() <= values.len());
+        for (at, (column, value)) in columns.iter_mut().zip(values).enumerate() {
+            (*column, *value) =
+                (*own_columns.get(at).unwrap_or(&filler), *own_values.get(at).unwrap_or(&0.0));
+        }
+    }
+
+    /// Puts a row of `source` in the place of one of this matrix, if it fits. Only a matrix that is
+    /// `padded` takes a shorter one.
+    pub fn overwrite(&mut self, row: usize, source: &Self, from: usize, padded: bool) -> bool {
         let (to, range) = (self.range(row), source.range(from));
-        let fits = to.len() == range.len() && source.width <= self.width;
+        let pads = padded && range.len() < to.len() && row < self.width && self.runs.is_empty();
+        let fits = (to.len() == range.len() || pads) && source.width <= self.width;
         if fits {
-            self.columns[to.clone()].copy_from_slice(&source.columns[range.clone()]);
-            self.values[to].copy_from_slice(&source.values[range]);
+            source.copy_row(range, row as u32, &mut self.columns[to.clone()], &mut self.values[to]);
             if let Some(run) = self.runs.get_mut(row) {
                 *run = *source.runs.get(from).unwrap_or(&NONE);
             }
@@ -232,9 +262,7 @@ impl Sparse {
 
     /// The most roundings that a term of a row's product goes through.
     pub fn depth(&self) -> usize {
-        let longest = self.offsets.windows(2).map(|two| two[1] - two[0]).max();
-        let longest = longest.unwrap_or(0) as usize;
-        longest.min(longest / LANES + LANES + 2)
+        self.longest.min(self.longest / LANES + LANES + 2)
     }
 
     /// The cost of a product, in entries that are read through their column.

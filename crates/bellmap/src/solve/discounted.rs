@@ -71,7 +71,7 @@ pub fn optimum(mdp: Mdp, goal: Goal, mut values: Vec<f64>, watch: Watch) -> Resu
         // Evaluating a policy closely pays only once it has almost stopped changing.
         let unrest = if choice { sweep.switched as f64 / n as f64 } else { 0.0 };
         let forcing =
-            if unrest == 0.0 { 1e-9 } else { unrest.clamp(if slow { 1e-2 } else { 1e-4 }, 0.05) };
+            if unrest == 0.0 { 1e-9 } else { unrest.clamp(if slow { 0.1 } else { 1e-3 }, 0.15) };
         let closed = dynamics.closed;
         let exact = Chain { p: &greedy.chain, gamma, closed }.is_deterministic();
         let target =

@@ -32,7 +32,7 @@ pub struct Greedy<'a> {
     pub policy: Vec<u32>,
     /// TV − V in each state.
     pub residual: Vec<f64>,
-    /// The rows of the pairs in `copied`, side by side.
+    /// The rows of the pairs in `copied`, side by side, perhaps padded with zeros.
     pub chain: Sparse,
     copied: Vec<u32>,
     /// Each pair's action value is at most its ceiling plus `drift`: since its row was last read,
@@ -161,13 +161,13 @@ impl<'a> Greedy<'a> {
             self.policy.iter().zip(&self.copied).enumerate().filter(|(_, (new, old))| new != old);
         let changed =
             if self.copied.is_empty() { self.policy.len() } else { changes.clone().count() };
-        let few = changed <= self.policy.len() / 16;
+        let (few, length) = (changed <= self.policy.len() / 5, matrix.even_length());
         if !(few
-            && changes
-                .into_iter()
-                .all(|(state, (&pair, _))| self.chain.overwrite(state, matrix, pair as usize)))
+            && changes.into_iter().all(|(state, (&pair, _))| {
+                self.chain.overwrite(state, matrix, pair as usize, length > 0)
+            }))
         {
-            self.chain.select(matrix, &self.policy);
+            self.chain.select_padded(matrix, &self.policy, length);
         }
         self.copied.clone_from(&self.policy);
         changed

@@ -24,7 +24,7 @@ pub struct Scout<'a> {
     credit: f64,
     /// The work of the last evaluation.
     pub evaluation: f64,
-    /// Multiplies a front's cost. It doubles whenever one does little.
+    /// Multiplies a front's cost. It rises whenever one does little.
     price: f64,
     /// The span of the residual before a front that has just run.
     before: Option<f64>,
@@ -65,7 +65,7 @@ impl<'a> Scout<'a> {
         let round = sweep.work + std::mem::take(&mut self.evaluation);
         self.credit += if slow { round } else { 0.0 };
         if self.before.take().is_some_and(|before| sweep.residual.span() > 0.1 * before) {
-            self.price *= 2.0;
+            self.price *= 4.0;
         }
     }
 
@@ -119,15 +119,11 @@ impl<'a> Scout<'a> {
         (0..residual.len())
             .filter(|&state| !dynamics.pairs(state).is_empty())
             .for_each(|state| values[state] += lift);
-        front
-            .cross(
-                &layers,
-                None,
-                values,
-                Settled { absolute: enough, relative: 0.0, patience: 96 },
-                watch,
-            )
-            .map(drop)
+        let settled = Settled { absolute: enough, relative: 0.0, patience: 96 };
+        if !front.cross(&layers, None, values, settled, watch)? {
+            self.price *= 3.0;
+        }
+        Ok(())
     }
 
     /// Once slow rounds have cost as much as a front, carries their improvements onwards. Says
@@ -156,9 +152,13 @@ impl<'a> Scout<'a> {
             return Ok(false);
         }
         self.before = Some(Extent::of(residual).span());
-        let front = self.front();
-        let settled =
-            Settled { absolute: enough, relative: 0.0, patience: if first { 96 } else { 16 } };
+        let patience = match (self.mdp.gamma >= FAR_SIGHTED, first) {
+            (true, true) => 96,
+            (true, false) => 16,
+            (false, _) => 4,
+        };
+        let (front, settled) =
+            (self.front(), Settled { absolute: enough, relative: 0.0, patience });
         front.cross(&front.layers(residual, |_| true), Some(news), values, settled, watch)?;
         Ok(true)
     }
