@@ -66,6 +66,8 @@ def optimal_values(P, R, gamma):
 LAYOUTS = [
     ("sas", lambda P: P),
     ("sas", lambda P: P.tolist()),
+    ("sas", sp.coo_array),
+    ("ass", lambda P: sp.coo_array(P.transpose(1, 0, 2))),
     ("sas", lambda P: [sp.csr_array(part) for part in P]),
     ("ass", lambda P: P.transpose(1, 0, 2)),
     ("ass", lambda P: [sp.csc_matrix(part) for part in P.transpose(1, 0, 2)]),
