@@ -137,16 +137,23 @@ TUNED = {
     "small grid": lambda: grid(32, 0.99),
     "hasty grid": lambda: grid(300, 0.9),
     "large forest": lambda: forest(1_000_000, 0.99),
-}
-
-# Run for the published table only, never while tuning.
-HELD_OUT = {
     "shuffled inventory": lambda: renumbered(inventory(600, 60, 0.999, seed=2)),
     "shuffled forest": lambda: renumbered(forest(300_000, 0.9, seed=2)),
     "shuffled cube": lambda: renumbered(walk_to_goal((30, 50, 25), 0.4, 0.999, walls=0.1, seed=2)),
     "patient tandem": lambda: tandem(120, 0.9999, seed=2),
     "small tandem": lambda: tandem(32, 0.99, seed=2),
     "large garnet": lambda: garnet(1_000_000, 3, 3, 0.95, seed=2),
-    "large grid": lambda: grid(1000, 0.9999, seed=2),
     "wide dense": lambda: dense(1500, 6, 0.9999, seed=2),
+}
+
+# Run for the published table only, never while tuning.
+HELD_OUT = {
+    "shuffled savings": lambda: renumbered(savings(200, 11, 0.995), seed=3),
+    "shuffled river": lambda: renumbered(river(50_000, 0.9999), seed=3),
+    "four dimensions": lambda: walk_to_goal((12,) * 4, 0.1, 0.95, seed=3),
+    "small cube": lambda: walk_to_goal((10,) * 3, 0.0, 0.999, seed=3),
+    "long corridor": lambda: walk_to_goal((8, 5000), 0.2, 0.9999, sparse=True, seed=3),
+    "two outcomes": lambda: garnet(100_000, 10, 2, 0.9999, seed=3),
+    "hasty tandem": lambda: tandem(500, 0.9, seed=3),
+    "many orders": lambda: inventory(300, 200, 0.95, seed=3),
 }

@@ -62,9 +62,13 @@ def bandwidth():
 
 def sweep(name, problem, widths, limit):
     model = build(problem)
-    few, many = (min(seconds(lambda n=n: model.solve_horizon(n)) for _ in range(3)) for n in (2, 12))
+    few, many = (
+        min(seconds(lambda n=n: model.solve_horizon(n)) for _ in range(3)) for n in (2, 12)
+    )
     speed = np.dot(widths, (problem.P.nnz, *problem.P.shape)) / ((many - few) / 10)
-    print(f"{name:<15} {speed / 1e9:.1f} GB/s, {speed / limit:.0%} of {limit / 1e9:.1f}", flush=True)
+    print(
+        f"{name:<15} {speed / 1e9:.1f} GB/s, {speed / limit:.0%} of {limit / 1e9:.1f}", flush=True
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 //! Van der Vorst's BiCGSTAB for x = b + γPx, preconditioned on the right.
 
-use super::resolvent::Chain;
+use super::Chain;
 use super::vector::{self, Extent, dot_here};
 use crate::Result;
 use crate::observer::Watch;

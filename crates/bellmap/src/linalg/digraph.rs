@@ -54,9 +54,15 @@ impl Digraph {
         &self.targets[span_of(&self.offsets, node)]
     }
 
+    /// The number of edges into each node.
+    pub fn in_degrees(&self) -> Vec<u32> {
+        let mut degrees = vec![0; self.nodes()];
+        self.targets.iter().for_each(|&target| degrees[target as usize] += 1);
+        degrees
+    }
+
     pub fn reversed(&self) -> Self {
-        let mut offsets = vec![0; self.offsets.len()];
-        self.targets.iter().for_each(|&target| offsets[target as usize + 1] += 1);
+        let mut offsets = [&[0], &self.in_degrees()[..]].concat();
         accumulate(&mut offsets);
         let (mut free, mut targets) = (offsets.clone(), vec![0; self.targets.len()]);
         for node in 0..self.nodes() {

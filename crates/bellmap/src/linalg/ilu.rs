@@ -7,6 +7,7 @@ use std::collections::BinaryHeap;
 
 use super::digraph::Digraph;
 use super::{Sparse, accumulate};
+use crate::parallel;
 
 /// Updates that the elimination may make for each entry, before it drops small ones harder.
 const WORK_LIMIT: f64 = 12.0;
@@ -28,10 +29,15 @@ struct Entry {
     share: f64,
 }
 
-/// States before their successors, as far as cycles allow, and in bands within a component.
-fn flow_order(p: &Sparse) -> Vec<u32> {
+/// States before their successors, as far as cycles allow, and in bands within a component. Only
+/// probabilities that reach their row's floor count.
+fn flow_order(p: &Sparse, floors: &[f64]) -> Vec<u32> {
     let n = p.height();
-    let graph = Digraph::new(n, |state| p.columns(state).iter().copied());
+    let graph = Digraph::new(n, |state| {
+        p.row(state)
+            .filter(move |&(_, probability)| probability >= floors[state])
+            .map(|(next, _)| next as u32)
+    });
     let components = graph.components();
     let backwards = graph.reversed();
 
@@ -66,11 +72,17 @@ impl Ilu {
     /// up to at most 1.
     pub fn new(p: &Sparse, gamma: f64, mut drop: f64) -> Self {
         let n = p.height();
-        let order = flow_order(p);
+        let onwards =
+            |state: usize| p.row(state).filter(move |&(next, _)| next != state && next < n);
+        let largest = parallel::tabulate(n, p.entries(), |state| {
+            onwards(state).fold(0.0, |most, (_, p)| if p > most { p } else { most })
+        });
+        let order =
+            flow_order(p, &largest.iter().map(|largest| drop * largest).collect::<Vec<_>>());
         let effort = (WORK_LIMIT * (0.05 / drop).sqrt().clamp(1.0, 30.0)) as usize;
         // All but this share of a dropped entry moves to the diagonal. Keeping the row sums makes
         // the factors accurate on smooth vectors, which are what diffusion is slow on.
-        let lost = (2.0 * (1.0 - gamma)).clamp(2e-4, 2e-2);
+        let lost = (2.0 * (1.0 - gamma)).clamp(5e-4, 2e-2);
         let mut place = vec![0; n];
         order.iter().enumerate().for_each(|(at, &state)| place[state as usize] = at as u32);
 
@@ -85,7 +97,8 @@ impl Ilu {
         let mut multipliers = Vec::new();
         let (mut work, mut allowance) = (0, 1 << 16);
         for (at, &state) in order.iter().enumerate() {
-            let (mut leaving, mut largest) = (1.0 - gamma, 0.0f64);
+            let (mut leaving, floor, mut dropped) =
+                (1.0 - gamma, drop * gamma * largest[state as usize], 0.0);
             let entries = p.row(state as usize);
             if entries.clone().all(|(_, probability)| probability == 0.0) {
                 leaving = 1.0;
@@ -93,14 +106,11 @@ impl Ilu {
             for (next, probability) in entries {
                 match place.get(next) {
                     None => leaving += gamma * probability,
-                    Some(&to) if to as usize != at => {
-                        largest = largest.max(gamma * probability);
-                        row.add(at, to as usize, gamma * probability);
-                    }
-                    Some(_) => {}
+                    Some(&to) if to as usize == at => {}
+                    Some(_) if gamma * probability < floor => dropped += gamma * probability,
+                    Some(&to) => row.add(at, to as usize, gamma * probability),
                 }
             }
-            let (floor, mut dropped) = (drop * largest, 0.0);
             while let Some(Reverse(k)) = row.before.pop() {
                 let mass = std::mem::take(&mut row.mass[k as usize]);
                 if mass < floor {

@@ -1,6 +1,7 @@
 //! Sparse kernels and linear solvers. Nothing here knows of labels or rewards.
 
 mod bicgstab;
+mod chain;
 pub mod conjugate;
 pub mod digraph;
 mod ilu;
@@ -8,6 +9,7 @@ pub mod resolvent;
 mod sparse;
 pub mod vector;
 
+pub use chain::Chain;
 pub use sparse::Sparse;
 
 /// Stands for "no such index".

@@ -1,9 +1,7 @@
 //! Solves x = b + γPx, by the method that its own progress shows to be the cheapest.
-//!
-//! P has a row for each state and one more column, for the end of the episode, where x is 0.
 
-use super::Sparse;
 use super::bicgstab::{Bicgstab, Patience, steps_ahead};
+use super::chain::{Chain, centre, is_tangled, jump};
 use super::ilu::Ilu;
 use super::vector::{self, Extent, update};
 use crate::Result;
@@ -14,6 +12,7 @@ use crate::parallel::{self, vectorized};
 const DIRECT_STATES: usize = 48;
 const FIRST_DROP: f64 = 7e-2;
 const LAST_DROP: f64 = 1e-7;
+const MANY_PRODUCTS: usize = 14;
 const MOST_PATIENCE: usize = 2048;
 
 // Costs, in plain sweeps.
@@ -31,21 +30,6 @@ pub enum Method {
     Krylov,
     /// BiCGSTAB on an incomplete factorisation.
     Factored,
-}
-
-#[derive(Clone, Copy)]
-pub struct Chain<'a> {
-    pub p: &'a Sparse,
-    pub gamma: f64,
-    /// Whether every row adds up to 1 over the states, so that Px = x for a constant x.
-    pub closed: bool,
-}
-
-impl Chain<'_> {
-    /// Whether each state has one successor, so that any target costs about the same.
-    pub fn is_deterministic(self) -> bool {
-        self.gamma < 1.0 && self.p.depth() <= 1
-    }
 }
 
 /// What has been learned about a sequence of similar chains.
@@ -211,6 +195,10 @@ impl Resolvent {
                 )?;
                 self.work += FACTORED_PRODUCT * (self.krylov.products - products) as f64
                     + if fresh { factoring } else { 0.0 };
+                if fresh && self.krylov.products - products > MANY_PRODUCTS && self.drop > 0.01 {
+                    // The next factorisation would save more products than it costs.
+                    self.drop /= 2.5;
+                }
                 if !done && !fresh && self.outdated {
                     self.forget();
                 } else if !done {
@@ -288,82 +276,6 @@ impl Resolvent {
             update(residual, &term[..n], |_, term| term);
         }
         Ok(done)
-    }
-}
-
-/// Whether paths fan out and seldom meet again, yet come round. A factorisation then fills in,
-/// while the chain mixes quickly but for a few modes, which suits plain BiCGSTAB.
-fn is_tangled(p: &Sparse) -> bool {
-    let enough = (8 * p.entries() / p.height()).clamp(64, 512);
-    let fans_from = |root: usize| {
-        let (mut met, mut edges) =
-            (indexmap::IndexSet::<_, rustc_hash::FxBuildHasher>::from_iter([root]), 0);
-        for at in 0..enough * 2 / 3 {
-            let Some(&state) =
-                met.get_index(at).filter(|_| met.len() < enough && edges < 2 * enough)
-            else {
-                break;
-            };
-            for (next, _) in
-                p.row(state).take(enough).filter(|&(next, _)| next != state && next < p.height())
-            {
-                edges += 1;
-                met.insert(next);
-            }
-        }
-        met.len() >= enough && 2 * edges <= 3 * met.len()
-    };
-    let comes_round = |root: usize| {
-        let (mut state, mut walked) = (root, rustc_hash::FxHashSet::default());
-        while walked.insert(state) {
-            let onwards = p
-                .columns(state)
-                .iter()
-                .map(|&next| next as usize)
-                .filter(|&next| next != state && next < p.height());
-            let Some(next) = onwards.clone().nth((root + walked.len()) % onwards.count().max(1))
-            else {
-                return false;
-            };
-            state = next;
-        }
-        true
-    };
-    let mut roots = (1..=9).map(|tenth| p.height() * tenth / 10);
-    roots.clone().filter(|&root| fans_from(root)).count() >= 5 && roots.any(comes_round)
-}
-
-/// Solves a deterministic chain by squaring it, and returns the work.
-fn jump(chain: Chain, x: &mut [f64], residual: &[f64], target: f64, watch: Watch) -> Result<f64> {
-    let n = residual.len();
-    let successor = |state: usize| chain.p.columns(state).first().map_or(n as u32, |&next| next);
-    // What each state collects in the next 2^k steps, and where it then stands.
-    let mut legs = parallel::tabulate(n + 1, n, |state| {
-        if state < n { (residual[state], successor(state)) } else { (0.0, n as u32) }
-    });
-    let mut longer = legs.clone();
-    let (mut discount, size, mut work) = (chain.gamma, vector::largest(residual), 4.0);
-    while discount * size > target.max(f64::EPSILON * size) {
-        watch.check("solving", None)?;
-        parallel::map(chain.p.blocks().split(&mut longer), |(range, longer)| {
-            for (longer, &(first, stop)) in longer.iter_mut().zip(&legs[range]) {
-                let (second, end) = legs[stop as usize];
-                *longer = (first + discount * second, end);
-            }
-        });
-        std::mem::swap(&mut legs, &mut longer);
-        (discount, work) = (discount * discount, work + 1.5);
-    }
-    x.iter_mut().zip(&legs).for_each(|(x, leg)| *x += leg.0);
-    Ok(work)
-}
-
-/// Moves the constant part of a closed chain's residual into `x`, where it is exact.
-fn centre(chain: Chain, x: &mut [f64], residual: &mut [f64]) {
-    if chain.closed {
-        let middle = Extent::of(residual).middle();
-        x[..residual.len()].iter_mut().for_each(|x| *x += middle / (1.0 - chain.gamma));
-        residual.iter_mut().for_each(|residual| *residual -= middle);
     }
 }
 

@@ -6,8 +6,8 @@ use super::scout::Scout;
 use super::{Goal, Mdp, Optimum};
 use crate::Result;
 
-use crate::linalg::resolvent::{Chain, Method, Resolvent};
-use crate::linalg::vector;
+use crate::linalg::resolvent::{Method, Resolvent};
+use crate::linalg::{Chain, vector};
 use crate::observer::Watch;
 
 /// Bounds both the error of the values and the loss of the greedy policy.
@@ -78,7 +78,9 @@ pub fn optimum(mdp: Mdp, goal: Goal, mut values: Vec<f64>, watch: Watch) -> Resu
             pace.target(if exact { 0.0 } else { forcing }, enough).max(0.05 * sweep.rounding);
         let (work, brief) = (
             resolvent.work,
-            resolvent.method != Method::Factored && scout.may_set_out(&greedy.chain),
+            resolvent.method != Method::Factored
+                && unrest > 0.0
+                && scout.may_set_out(&greedy.chain),
         );
         let mut evaluate = |resolvent: &mut Resolvent, brief| {
             resolvent.correct(

@@ -43,8 +43,6 @@ pub struct News<'a> {
 pub struct Front<'a> {
     mdp: Mdp<'a>,
     predecessors: Digraph,
-    /// The states from which no cycle can be reached, each after its successors.
-    acyclic: Layers,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -75,16 +73,29 @@ impl<'a> Front<'a> {
         let dynamics = mdp.dynamics;
         let onwards =
             |state| dynamics.matrix.all_columns()[dynamics.transitions(state)].iter().copied();
-        let successors = Digraph::new(dynamics.states(), onwards);
-        let predecessors = successors.reversed();
-        let mut waiting: Vec<u32> = (0..successors.nodes())
-            .map(|state| successors.targets(state).len() as u32 + 1)
-            .collect();
-        let acyclic = predecessors.search(0..successors.nodes() as u32, |state| {
+        Self { mdp, predecessors: Digraph::new(dynamics.states(), onwards).reversed() }
+    }
+
+    /// The states from which no cycle can be reached, each after its successors.
+    fn acyclic(&self) -> Layers {
+        let mut waiting: Vec<u32> =
+            self.predecessors.in_degrees().iter().map(|successors| successors + 1).collect();
+        self.predecessors.search(0..waiting.len() as u32, |state| {
             waiting[state] -= 1;
             waiting[state] == 0
-        });
-        Self { mdp, predecessors, acyclic }
+        })
+    }
+
+    /// Up to `most` states, by their distance to the news.
+    pub fn around(&self, news: News, mut most: usize) -> Layers {
+        let mut seen = vec![false; news.residual.len()];
+        let seeds =
+            (0..seen.len() as u32).filter(|&state| news.residual[state as usize] > news.level);
+        self.predecessors.search(seeds, |state| {
+            let admitted = most > 0 && !std::mem::replace(&mut seen[state], true);
+            most -= usize::from(admitted);
+            admitted
+        })
     }
 
     /// The states that pass `keep`: the acyclic ones, then the rest by their distance to those
@@ -99,8 +110,9 @@ impl<'a> Front<'a> {
             }));
             layers.offsets.push(layers.nodes.len() as u32);
         };
-        self.acyclic.iter().for_each(|layer| add(&mut layer.iter().copied()));
-        if self.acyclic.nodes.len() == n {
+        let acyclic = self.acyclic();
+        acyclic.iter().for_each(|layer| add(&mut layer.iter().copied()));
+        if acyclic.nodes.len() == n {
             return layers;
         }
         // A state with no actions has a value of 0, which is no news.
@@ -162,7 +174,9 @@ impl<'a> Front<'a> {
         while lowest < count {
             let limit = limits.next().unwrap_or(count);
             // Where little settles, as in diffusion, the front can only pass on the policy.
-            let hopeless = given_up >= 16 && 2 * given_up > lowest && settled.relative == 0.0;
+            let hopeless = given_up >= (count / 8).clamp(4, 16)
+                && 2 * given_up > lowest
+                && settled.relative == 0.0;
             let patience = if hopeless { settled.patience.min(12) } else { settled.patience };
             for at in std::mem::replace(&mut lowest, limit)..limit {
                 let reason = std::mem::replace(&mut due[at], Due::No);

@@ -3,8 +3,7 @@
 use super::ends::EndComponents;
 use super::{Dynamics, Mdp, Payoff, total};
 use crate::Result;
-use crate::linalg::resolvent::{self, Chain};
-use crate::linalg::{NONE, Sparse, vector};
+use crate::linalg::{Chain, NONE, Sparse, resolvent, vector};
 use crate::observer::Watch;
 
 /// How often a model with one action is in each state, discounted.

@@ -28,27 +28,28 @@ pub struct Scout<'a> {
     price: f64,
     /// The span of the residual before a front that has just run.
     before: Option<f64>,
+    /// The states that the next local repair may take in. It grows, in case the news goes far.
+    reach: usize,
 }
 
 /// Whether a few plain sweeps cross the model anyway, as they do a random graph.
 fn is_shallow(dynamics: &Dynamics) -> bool {
     let (n, many) = (dynamics.states(), (dynamics.states() / 4).min(4096));
     let spreads_from = |root: usize| {
-        let (mut met, mut layer) = (rustc_hash::FxHashSet::default(), vec![root as u32]);
+        let (mut met, mut layer, mut count) = (vec![false; n + 1], vec![root as u32], 0);
+        met[n] = true;
         for _ in 0..many.max(1).ilog2() * 2 / 3 {
             let onwards = layer.iter().flat_map(|&state| {
                 &dynamics.matrix.all_columns()[dynamics.transitions(state as usize)]
             });
             layer = onwards
                 .copied()
-                .filter(|&next| (next as usize) < n && met.insert(next))
-                .take(many)
+                .filter(|&next| !std::mem::replace(&mut met[next as usize], true))
+                .take(many - count)
                 .collect();
-            if met.len() >= many {
-                return true;
-            }
+            count += layer.len();
         }
-        false
+        count >= many
     };
     spreads_from(n / 3) && spreads_from(2 * n / 3)
 }
@@ -57,7 +58,7 @@ impl<'a> Scout<'a> {
     /// One that is not `wanted` never sends a front.
     pub fn new(mdp: Mdp<'a>, wanted: bool) -> Self {
         let price = if wanted { 1.0 } else { f64::INFINITY };
-        Self { mdp, front: None, credit: 0.0, evaluation: 0.0, price, before: None }
+        Self { mdp, front: None, credit: 0.0, evaluation: 0.0, price, before: None, reach: 1024 }
     }
 
     /// `slow` says that the round did not halve the residual.
@@ -152,6 +153,8 @@ impl<'a> Scout<'a> {
             return Ok(false);
         }
         self.before = Some(Extent::of(residual).span());
+        let reach = self.reach;
+        self.reach = reach.saturating_mul(if switched <= LOCAL { 16 } else { 1 });
         let patience = match (self.mdp.gamma >= FAR_SIGHTED, first) {
             (true, true) => 96,
             (true, false) => 16,
@@ -159,7 +162,12 @@ impl<'a> Scout<'a> {
         };
         let (front, settled) =
             (self.front(), Settled { absolute: enough, relative: 0.0, patience });
-        front.cross(&front.layers(residual, |_| true), Some(news), values, settled, watch)?;
+        let layers = if switched <= LOCAL {
+            front.around(news, reach)
+        } else {
+            front.layers(residual, |_| true)
+        };
+        front.cross(&layers, Some(news), values, settled, watch)?;
         Ok(true)
     }
 }

@@ -3,8 +3,8 @@
 use super::ends::Inflow;
 use super::{Dynamics, Goal, Mdp, Optimum, Payoff, discounted};
 use crate::Result;
-use crate::linalg::resolvent::{Chain, Resolvent};
-use crate::linalg::{NONE, Sparse, vector};
+use crate::linalg::resolvent::Resolvent;
+use crate::linalg::{Chain, NONE, Sparse, vector};
 use crate::observer::Watch;
 
 /// A discount under which the fast solver finds a policy that is nearly right.
