@@ -63,7 +63,7 @@ impl<'a> Projector<'a> {
                     .max(ONE_SOLVE * square)
             };
             let mut step = vec![0.0; n + 1];
-            let descent = self.laplacian.core.solve(rhs, &mut step, wanted, watch)?;
+            let remaining = self.laplacian.core.solve(rhs, &mut step, wanted, watch)?;
             step.iter_mut().for_each(|x| *x *= unit);
             vector::update(&mut potential, &step, |x, step| x + step);
             weighted.subtract_gradient(&mut reward, &step);
@@ -76,8 +76,15 @@ impl<'a> Projector<'a> {
             });
             rounding = rounding.max(4.0 * f64::EPSILON * unit * held.sqrt());
             norm = weighted.norm(&reward);
-            // The recurred residual drifts from the true one by a share of all that was gained.
-            let left = unit * (descent.left + ONE_SOLVE * descent.gained).sqrt();
+            // The recurred residual drifts from the true one by the rounding of the step, and the
+            // Laplacian's softest mode, whose stiffness is about (1 − γ)², magnifies that.
+            let drift = 4.0 * f64::EPSILON
+                / if weighted.gamma < 1.0 {
+                    (1.0 - weighted.gamma).clamp(1e-8, 1e-2)
+                } else {
+                    1e-3
+                };
+            let left = unit * (remaining + drift * drift * held).sqrt();
             let stalled = left >= 0.5 * std::mem::replace(&mut error, left) || left.is_nan();
             if error <= (tol * norm).max(rounding) || stalled {
                 return Ok(Projection {

@@ -2,12 +2,11 @@
 
 use super::equivalence::SWAMPED;
 use super::order::{Advantages, Order};
-use super::regret::{Departure, Rankings};
-use super::side::Side;
+use super::regret::{Departure, Rankings, Standing};
+use super::side::Contender;
 use super::stage::{Goals, Measured, Pairing, Stage};
 use super::{SAVE_DOUBLES, Verdict};
 use crate::linalg::vector;
-use crate::model::Graph;
 use crate::solve::ties::Ranking;
 use crate::solve::total::Endless;
 use crate::{Labels, Result};
@@ -27,211 +26,224 @@ pub struct Behaviour {
 }
 
 /// What a measured regret amounts to.
-enum Regret {
+#[derive(Clone, Copy, PartialEq)]
+enum Weight {
     Negligible,
     Real,
-    Unclear(String),
+    /// The candidate has ever worse optimal policies.
+    Unbounded,
+    /// It has worse ones, which run too long to be evaluated.
+    AtLeast,
+    /// It rests on the candidate's actions being too close to tell apart.
+    OnTies,
+    /// It is within the rounding of the reference (0) or the candidate (1), which is too coarse.
+    InRounding(usize),
+    /// The worst policy has no total that doubles can find.
+    Undefined,
 }
 
-/// What is kept of a [`Side`] once only its expectations matter.
-pub struct Contender {
-    name: String,
-    /// The name and the precision, for messages.
-    described: String,
-    goals: Goals,
-    /// How far each pair's expected reward may be off.
-    slack: Vec<f64>,
-    norm: f64,
-    /// Whether the reward is only shaping, so that its ties are real.
-    is_flat: bool,
-    potential: Vec<f64>,
-}
-
-impl Contender {
-    /// `probability_rounding` is the relative error of the probabilities.
-    pub fn new(side: Side, graph: &Graph, probability_rounding: f64) -> Self {
-        let dynamics = &graph.dynamics;
-        let goals = Goals {
-            payoff: dynamics.expect(&side.reward),
-            magnitude: dynamics.expect(&side.magnitude).expected,
-        };
-        let mut slack = dynamics.expect(&side.slack(graph)).expected;
-        vector::update(&mut slack, &goals.magnitude, |slack, magnitude| {
-            slack + probability_rounding * magnitude
-        });
-        let (norm, is_flat) = (side.form.norm, side.form.norm <= 1e3 * side.form.rounding);
-        Self {
-            name: side.name.into(),
-            described: side.describe(),
-            goals,
-            slack,
-            norm,
-            is_flat,
-            potential: side.form.core_potential,
-        }
-    }
+struct Trial<'a> {
+    stage: Stage<'a>,
+    sides: &'a [Contender; 2],
+    rankings: Rankings<'a>,
+    largest_slack: [f64; 2],
+    /// The size of the candidate over that of the reference.
+    scale: f64,
+    /// How often an error at one step can add up. At discount 1, errors of values count that already.
+    horizon: f64,
 }
 
 pub fn judge(stage: Stage, sides: &[Contender; 2], states: &Labels) -> Result<Behaviour> {
-    let [reference, candidate] = sides;
-    let goals = [&reference.goals, &candidate.goals];
-    let largest_slack = sides.each_ref().map(|side| vector::largest(&side.slack));
-    let scale = candidate.norm / reference.norm;
-
-    let rank = |goals: &Goals, guess| {
-        Ranking::new(stage.mdp(&goals.payoff), &goals.magnitude, guess, stage.watch)
-    };
-    let first = rank(goals[0], None)?;
-    Endless::check(first.optimum.endless.as_ref(), states, &reference.name)?;
-    // Were the rewards equivalent, this would be the candidate's optimum.
-    let guess = (0..stage.graph.states()).map(|state| {
-        scale * (first.optimum.values[state] + reference.potential[state])
-            - candidate.potential[state]
-    });
-    let guess: Vec<f64> = guess.collect();
-    let second = rank(goals[1], Some(&guess))?;
-    drop(guess);
-    let rankings = Rankings { stage, goals, reference: first, candidate: second };
-    let [best, own_best] = [&rankings.reference, &rankings.candidate]
+    let mut trial = Trial::new(stage, sides, states)?;
+    let endless = trial.rankings.candidate.optimum.endless.as_ref();
+    let endless = endless.map(|endless| (endless.pays, endless.describe(states, &sides[1].name)));
+    let [best, own_best] = [&trial.rankings.reference, &trial.rankings.candidate]
         .map(|ranking| stage.measure(&ranking.optimum.values, &ranking.optimum.error));
-    // At discount 1 the errors of values already count every step.
-    let horizon = if stage.gamma < 1.0 { 1.0 / (1.0 - stage.gamma) } else { 1.0 };
-    let doubt =
-        rankings.reference.largest_tie + 2.0 * vector::largest(&rankings.reference.optimum.error);
-    let no_regret = Measured { value: 0.0, error: doubt * horizon };
-    let mut behaviour = Behaviour {
-        verdict: Verdict::SameOptimum,
-        reason: None,
+    let undecided = |reason: String| Behaviour {
+        verdict: Verdict::Undecided,
+        reason: Some(reason),
         note: None,
         regret: None,
         best: best.value,
         witness: None,
         departures: Vec::new(),
     };
-
-    let endless = rankings.candidate.optimum.endless.as_ref();
-    let no_total = match endless {
-        Some(endless) if !endless.pays => Some(endless.describe(states, &candidate.name)),
+    let no_total = |cause: &str| {
+        undecided(format!("at discount 1, {cause}. Use a discount below 1, or another start."))
+    };
+    match &endless {
+        Some((false, cause)) => return Ok(no_total(cause)),
         _ if best.value.min(own_best.value) == f64::NEG_INFINITY => {
-            Some("from the start, every policy may lose for ever".into())
+            return Ok(no_total("every policy may lose for ever from the start"));
         }
         _ if best.error.max(own_best.error).is_infinite() => {
-            Some("some policies take too long to end for double precision".into())
+            return Ok(no_total("some policies take too long to end for double precision"));
         }
-        _ => None,
-    };
-    if let Some(no_total) = no_total {
-        let reason =
-            Some(format!("at discount 1, {no_total}. Use a discount below 1, or another start."));
-        return Ok(Behaviour { verdict: Verdict::Undecided, reason, ..behaviour });
+        _ => {}
     }
-    behaviour.note = endless
-        .map(|endless| format!("At discount 1, {}.", endless.describe(states, &candidate.name)));
-    behaviour.regret = Some(no_regret);
 
-    let (witness, unbounded) = rankings.can_part().then(|| rankings.witness()).transpose()?.unzip();
-    // The most by which one reward's rounding can move the difference between the two policies.
-    let sway = |witness: &Pairing, side: usize| -> Result<f64> {
-        let ([best, worst], slack) = (&witness.policies, Goals::from(sides[side].slack.clone()));
-        let sway =
-            stage.earnings(best, &slack, None)?.value + stage.earnings(worst, &slack, None)?.value;
-        Ok(if sway.is_finite() { sway } else { 0.0 })
-    };
-    let (mut finding, mut regret) = (Regret::Negligible, no_regret);
-    if let Some(witness) = &witness {
-        regret = witness.reference[0].less(witness.reference[1]);
-        if unbounded == Some(true) {
-            behaviour.note = Some("The candidate does not mind how long a costly loop goes on, so there is no worst policy.".into());
-            regret.value = f64::INFINITY;
-        }
-        let near_rounding = stage.gamma == 1.0 || regret.value <= 2.0 * largest_slack[0] * horizon;
-        let within_rounding = near_rounding && regret.value <= sway(witness, 0)?;
-        let largest = rankings
-            .reference
-            .optimum
-            .values
-            .iter()
-            .filter(|value| value.is_finite())
-            .fold(0.0, |most, value| value.abs().max(most));
-        // The loss that ties too fine for doubles could bring, in the reference's units.
-        let unresolved = 4.0 * horizon * vector::largest(&rankings.candidate.optimum.error) / scale;
-        let rests_on_ties = || {
-            Ok(scale > 0.0
-                && regret.value <= unresolved
-                && (stage.gamma == 1.0 || rankings.least_regret()?.sign() <= 0))
-        };
-        let unclear = |cause: String| Regret::Unclear(format!("{cause}. {SAVE_DOUBLES}"));
-        finding = if endless.is_some() {
-            Regret::Real
-        } else if regret.value.is_nan() {
-            Regret::Unclear(
-                "at discount 1, the worst policy's total has no limit. Use a discount below 1."
-                    .into(),
-            )
-        } else if regret.sign() <= 0 || within_rounding {
-            match regret.value + regret.error
-                <= SWAMPED * largest.min(vector::largest(&rankings.reference.gap))
-                || regret.value == 0.0
-            {
-                true => Regret::Negligible,
-                false => {
-                    unclear(format!("the regret is within the rounding of {}", reference.described))
-                }
-            }
-        } else if !candidate.is_flat && rests_on_ties()? {
-            match regret.value <= NEGLIGIBLE * largest {
-                true => Regret::Negligible,
-                false => unclear(format!(
-                    "the regret rests on actions whose values under {} are too close to tell apart",
-                    candidate.described
-                )),
-            }
-        } else {
-            Regret::Real
-        };
-        behaviour.regret = Some(Measured {
-            value: 0.0,
-            error: no_regret.error.max(regret.value.abs() + regret.error),
-        });
+    let (mut witness, mut regret, mut weight) = trial.regret()?;
+    if weight == Weight::OnTies && stage.gamma < 1.0 {
+        trial.rankings.sharpen_candidate()?;
+        (witness, regret, weight) = trial.regret()?;
     }
+    let decided = |verdict, regret, witness| Behaviour {
+        verdict,
+        reason: None,
+        regret: Some(regret),
+        witness,
+        ..undecided(String::new())
+    };
+    let no_regret =
+        Measured { value: 0.0, error: trial.doubt().max(regret.value.abs() + regret.error) };
 
     // Rounding the candidate can cause a small regret between rewards that rank policies alike.
-    let may_be_rounding = endless.is_none()
-        && regret.value * scale <= 8.0 * horizon * (largest_slack[1] + scale * largest_slack[0]);
-    if !matches!(finding, Regret::Real) || may_be_rounding {
-        let advantages = Advantages::new(stage, goals, largest_slack)?;
-        let explained = |scale: f64| match (&finding, &witness) {
-            (Regret::Real, Some(witness)) => {
-                Ok(regret.value * scale <= sway(witness, 1)? + scale * sway(witness, 0)?)
-            }
-            _ => Ok(matches!(finding, Regret::Negligible)),
-        };
+    let slack = trial.largest_slack[1] + trial.scale * trial.largest_slack[0];
+    let may_be_rounding = weight == Weight::Real
+        && endless.is_none()
+        && regret.value * trial.scale <= 8.0 * trial.horizon * slack;
+    if weight == Weight::Negligible || may_be_rounding {
+        let advantages = Advantages::new(stage, trial.rankings.goals, trial.largest_slack)?;
+        let explained =
+            |scale: f64| match &witness {
+                Some(witness) if may_be_rounding => Ok(regret.value * scale
+                    <= trial.sway(witness, 1)? + scale * trial.sway(witness, 0)?),
+                _ => Ok(true),
+            };
         match advantages.order() {
             Order::Same { scale } if explained(scale)? => {
-                return Ok(Behaviour { verdict: Verdict::SameOrder, ..behaviour });
+                return Ok(decided(Verdict::SameOrder, no_regret, None));
             }
-            Order::Swamped if matches!(finding, Regret::Real) && explained(scale)? => {
-                finding = Regret::Unclear(format!(
-                    "the regret is within the rounding of {}. {SAVE_DOUBLES}",
-                    candidate.described
-                ));
+            _ if !may_be_rounding => {
+                return Ok(decided(Verdict::SameOptimum, no_regret, advantages.reversal()?));
             }
-            _ if matches!(finding, Regret::Negligible) => {
-                return Ok(Behaviour { witness: advantages.reversal()?, ..behaviour });
-            }
+            Order::Swamped if explained(trial.scale)? => weight = Weight::InRounding(1),
             _ => {}
         }
     }
-    behaviour.regret = Some(regret).filter(|regret| !regret.value.is_nan());
-    if let Regret::Unclear(reason) = finding {
-        return Ok(Behaviour { verdict: Verdict::Undecided, reason: Some(reason), ..behaviour });
-    }
-    let departures =
-        witness.as_ref().map(|witness| rankings.departures(&witness.policies[1])).transpose()?;
+
+    let unclear = |cause: String| Behaviour {
+        regret: Some(regret),
+        ..undecided(format!("the regret {cause}. {SAVE_DOUBLES}"))
+    };
+    let note = match weight {
+        Weight::Undefined => return Ok(no_total("the worst policy's total is beyond double precision")),
+        Weight::InRounding(side) => return Ok(unclear(format!("is within the rounding of {}", sides[side].described))),
+        Weight::OnTies => return Ok(unclear(format!("rests on actions whose values under {} are too close to tell apart", sides[1].described))),
+        Weight::Unbounded => Some("The candidate does not mind how long a costly loop goes on, so there is no worst policy.".into()),
+        Weight::AtLeast => Some("The regret is at least this: the worst policy runs too long to be evaluated.".into()),
+        _ => endless.map(|(_, cause)| format!("At discount 1, {cause}.")),
+    };
+    let departures = witness
+        .as_ref()
+        .map(|witness| trial.rankings.departures(&witness.policies[1]))
+        .transpose()?;
     Ok(Behaviour {
-        verdict: Verdict::Different,
-        witness,
+        note,
         departures: departures.unwrap_or_default(),
-        ..behaviour
+        ..decided(Verdict::Different, regret, witness)
     })
+}
+
+impl<'a> Trial<'a> {
+    fn new(stage: Stage<'a>, sides: &'a [Contender; 2], states: &Labels) -> Result<Self> {
+        let [reference, candidate] = sides;
+        let scale = candidate.norm / reference.norm;
+        let rank = |goals: &Goals, guess: Option<&[f64]>| {
+            Ranking::new(stage.mdp(&goals.payoff), &goals.magnitude, guess, stage.watch)
+        };
+        let first = rank(&reference.goals, None)?;
+        Endless::check(first.optimum.endless.as_ref(), states, &reference.name)?;
+        // Were the rewards equivalent, this would be the candidate's optimum.
+        let guess = |state: usize| {
+            scale * (first.optimum.values[state] + reference.potential[state])
+                - candidate.potential[state]
+        };
+        let second = rank(
+            &candidate.goals,
+            Some(&(0..stage.graph.states()).map(guess).collect::<Vec<_>>()),
+        )?;
+        Ok(Self {
+            stage,
+            sides,
+            rankings: Rankings {
+                stage,
+                goals: [&reference.goals, &candidate.goals],
+                reference: first,
+                candidate: second,
+            },
+            largest_slack: sides.each_ref().map(|side| vector::largest(&side.slack)),
+            scale,
+            horizon: if stage.gamma < 1.0 { 1.0 / (1.0 - stage.gamma) } else { 1.0 },
+        })
+    }
+
+    /// The most that a policy of the reference's tied actions can lose.
+    fn doubt(&self) -> f64 {
+        let reference = &self.rankings.reference;
+        self.horizon * (reference.largest_tie + 2.0 * vector::largest(&reference.optimum.error))
+    }
+
+    /// The most by which one reward's rounding can move the difference between two policies.
+    fn sway(&self, witness: &Pairing, side: usize) -> Result<f64> {
+        let ([best, worst], slack) =
+            (&witness.policies, Goals::from(self.sides[side].slack.clone()));
+        let sway = self.stage.earnings(best, &slack, None)?.value
+            + self.stage.earnings(worst, &slack, None)?.value;
+        Ok(if sway.is_finite() { sway } else { 0.0 })
+    }
+
+    /// The worst of the candidate's optimal policies, what it loses, and what that amounts to.
+    fn regret(&self) -> Result<(Option<Pairing>, Measured, Weight)> {
+        if !self.rankings.can_part() {
+            return Ok((None, Measured { value: 0.0, error: 0.0 }, Weight::Negligible));
+        }
+        let (witness, standing) = self.rankings.witness()?;
+        let regret = witness.reference[0].less(witness.reference[1]);
+        let (regret, weight) = match standing {
+            Standing::Unbounded => (Measured { value: f64::INFINITY, ..regret }, Weight::Unbounded),
+            Standing::Unknown if regret.sign() > 0 => {
+                (Measured { error: f64::INFINITY, ..regret }, Weight::AtLeast)
+            }
+            Standing::Unknown => (regret, Weight::Undefined),
+            Standing::Worst => (regret, self.weigh(&witness, regret)?),
+        };
+        Ok((Some(witness), regret, weight))
+    }
+
+    fn weigh(&self, witness: &Pairing, regret: Measured) -> Result<Weight> {
+        let Rankings { reference, candidate, .. } = &self.rankings;
+        if regret.value.is_nan() || regret.error.is_infinite() {
+            return Ok(Weight::Undefined);
+        }
+        if candidate.optimum.endless.is_some() {
+            return Ok(Weight::Real);
+        }
+        let total = self.stage.gamma == 1.0;
+        let finite = reference.optimum.values.iter().filter(|value| value.is_finite());
+        let largest = finite.fold(0.0, |most, value| value.abs().max(most));
+        let near_rounding = total || regret.value <= 2.0 * self.largest_slack[0] * self.horizon;
+        if regret.sign() <= 0 || (near_rounding && regret.value <= self.sway(witness, 0)?) {
+            let small = regret.value + regret.error
+                <= SWAMPED * largest.min(vector::largest(&reference.gap));
+            return Ok(if small || regret.value == 0.0 {
+                Weight::Negligible
+            } else {
+                Weight::InRounding(0)
+            });
+        }
+        // The loss that ties too fine for doubles could bring, in the reference's units.
+        let unresolved = 4.0
+            * self.horizon
+            * vector::largest(&candidate.optimum.error).max(candidate.largest_tie)
+            / self.scale;
+        let on_ties = !self.sides[1].is_flat
+            && regret.value <= unresolved
+            && (total || self.rankings.least_regret()?.sign() <= 0);
+        Ok(match on_ties {
+            true if regret.value <= NEGLIGIBLE * largest => Weight::Negligible,
+            true => Weight::OnTies,
+            false => Weight::Real,
+        })
+    }
 }

@@ -12,10 +12,10 @@ mod stage;
 mod text;
 
 pub use answer::{Change, Comparison, Requirement, Verdict, Witness};
-use behaviour::Contender;
+
 use equivalence::{Equivalence, Fitter};
 use precision::Precision;
-use side::Side;
+use side::{Contender, Side};
 use stage::{Pairing, Stage};
 
 use crate::calculus::{Projector, Weighted};

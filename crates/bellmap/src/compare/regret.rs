@@ -2,6 +2,7 @@
 
 use super::stage::{Followed, Goals, Measured, Pairing, Stage};
 use crate::Result;
+use crate::linalg::vector;
 use crate::solve::occupancy::visits;
 use crate::solve::ties::Ranking;
 use crate::solve::{Payoff, from_start, total};
@@ -15,6 +16,16 @@ pub struct Departure {
     pub cost: f64,
 }
 
+/// How a witness's second policy stands among the candidate's optimal ones.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    Worst,
+    /// There are ever worse ones.
+    Unbounded,
+    /// The worst runs too long to be evaluated in doubles.
+    Unknown,
+}
+
 pub struct Rankings<'a> {
     pub stage: Stage<'a>,
     pub goals: [&'a Goals; 2],
@@ -23,6 +34,22 @@ pub struct Rankings<'a> {
 }
 
 impl Rankings<'_> {
+    /// Ranks the candidate's actions again, shaped by its own optimal values. That leaves values
+    /// near 0, so a huge potential no longer blurs them beyond the rounding of the rewards.
+    pub fn sharpen_candidate(&mut self) -> Result<()> {
+        let (stage, goals, values) = (self.stage, self.goals[1], &self.candidate.optimum.values);
+        let shaped = Payoff::from(stage.mdp(&goals.payoff).advantages(values));
+        let magnitude: Vec<f64> = stage
+            .dynamics()
+            .all_pairs()
+            .map(|(state, pair)| goals.magnitude[pair] + values[state].abs())
+            .collect();
+        let sharper = Ranking::new(stage.mdp(&shaped), &magnitude, None, stage.watch)?;
+        (self.candidate.gap, self.candidate.largest_tie) = (sharper.gap, sharper.largest_tie);
+        self.candidate.optimum.error = sharper.optimum.error;
+        Ok(())
+    }
+
     /// Whether the candidate's optimal actions can lead from the start to one that is not the
     /// reference's. This is decided on the graph, with no further rounding.
     pub fn can_part(&self) -> bool {
@@ -63,13 +90,12 @@ impl Rankings<'_> {
         Ok(self.extreme(false)?.1)
     }
 
-    /// The worst of the candidate's optimal policies at discount 1, as the chance of each pair,
-    /// and whether there are ever worse ones.
-    fn worst_in_total(&self) -> Result<(Vec<f64>, bool)> {
+    /// The worst of the candidate's optimal policies at discount 1, as the chance of each pair.
+    fn worst_in_total(&self) -> Result<(Vec<f64>, Standing)> {
         let (stage, own) = (self.stage, &self.candidate.optimum);
         let mut favourite = stage.dynamics().chances_of(&own.policy);
         if own.endless.is_some() {
-            return Ok((favourite, false));
+            return Ok((favourite, Standing::Worst));
         }
         let losses = self.goals[0].payoff.expected.iter().zip(&self.candidate.gap);
         let losses =
@@ -77,32 +103,48 @@ impl Rankings<'_> {
         let losses = Payoff { expected: losses.collect(), ..self.goals[0].payoff };
         let content = |state: usize| own.values[state].abs() <= own.error[state];
         let worst = total::optimum(stage.mdp(&losses), content, None, stage.watch)?;
-        let chance = stage.dynamics().chances_of(&worst.policy);
-        let unbounded = from_start(stage.start, &worst.values) == f64::INFINITY;
-        if !unbounded
-            || worst
-                .endless
-                .is_some_and(|endless| endless.states.iter().all(|&state| content(state as usize)))
-        {
-            return Ok((chance, false));
+        let mut chance = stage.dynamics().chances_of(&worst.policy);
+        let standing = match from_start(stage.start, &worst.values) {
+            f64::INFINITY => Standing::Unbounded,
+            loss if worst.error
+                > 0.5 * loss.abs().max(1e-3 * vector::largest(&self.goals[0].magnitude)) =>
+            {
+                Standing::Unknown
+            }
+            _ => Standing::Worst,
+        };
+        let stays = worst
+            .endless
+            .is_some_and(|endless| endless.states.iter().all(|&state| content(state as usize)));
+        if standing == Standing::Worst || (standing == Standing::Unbounded && stays) {
+            return Ok((chance, Standing::Worst));
         }
-        // The candidate wants the loop left, but does not mind how late.
+        if standing == Standing::Unknown {
+            for pairs in (0..stage.graph.states()).map(|state| stage.dynamics().pairs(state)) {
+                let tied =
+                    pairs.clone().filter(|&pair| self.candidate.gap[pair] == 0.0).count() as f64;
+                pairs.for_each(|pair| {
+                    chance[pair] = f64::from(self.candidate.gap[pair] == 0.0) / tied
+                });
+            }
+            return Ok((chance, standing));
+        }
+        // Mixed with the candidate's own policy, it ends wherever the candidate wants it to.
         favourite
             .iter_mut()
             .zip(chance)
             .for_each(|(favourite, chance)| *favourite = 0.5 * (*favourite + chance));
-        Ok((favourite, true))
+        Ok((favourite, standing))
     }
 
-    /// The reference's optimal policy and the candidate's worst, each evaluated afresh, and
-    /// whether the candidate has ever worse ones.
-    pub fn witness(&self) -> Result<(Pairing, bool)> {
+    /// The reference's optimal policy and the candidate's worst, each evaluated afresh.
+    pub fn witness(&self) -> Result<(Pairing, Standing)> {
         let (stage, [reference, candidate]) = (self.stage, self.goals);
         let chances = |policy: &[u32]| stage.dynamics().chances_of(policy);
-        let (worst, unbounded) = if stage.gamma == 1.0 {
+        let (worst, standing) = if stage.gamma == 1.0 {
             self.worst_in_total()?
         } else {
-            (chances(&self.extreme(true)?.0), false)
+            (chances(&self.extreme(true)?.0), Standing::Worst)
         };
         let (best, worst) =
             (stage.follow(chances(&self.reference.optimum.policy)), stage.follow(worst));
@@ -117,7 +159,7 @@ impl Rankings<'_> {
             ],
             policies: [best, worst],
         };
-        Ok((pairing, unbounded))
+        Ok((pairing, standing))
     }
 
     /// Where a policy departs from the reference's optimum on its way, the costliest first.

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 
 use super::precision::Precision;
+use super::stage::Goals;
 use crate::Result;
 use crate::calculus::{Projection, Projector};
+use crate::linalg::vector;
 use crate::model::{Graph, Part, Reward, Shape};
 use crate::observer::Watch;
 
@@ -67,5 +69,44 @@ impl<'a> Side<'a> {
             .edges()
             .map(|(t, state, next)| precision.slack(self.magnitude[t], size(state, next)))
             .collect()
+    }
+}
+
+/// What is kept of a [`Side`] once only its expectations matter.
+pub struct Contender {
+    pub name: String,
+    /// The name and the precision, for messages.
+    pub described: String,
+    pub goals: Goals,
+    /// How far each pair's expected reward may be off.
+    pub slack: Vec<f64>,
+    pub norm: f64,
+    /// Whether the reward is only shaping, so that its ties are real.
+    pub is_flat: bool,
+    pub potential: Vec<f64>,
+}
+
+impl Contender {
+    /// `probability_rounding` is the relative error of the probabilities.
+    pub fn new(side: Side, graph: &Graph, probability_rounding: f64) -> Self {
+        let dynamics = &graph.dynamics;
+        let goals = Goals {
+            payoff: dynamics.expect(&side.reward),
+            magnitude: dynamics.expect(&side.magnitude).expected,
+        };
+        let mut slack = dynamics.expect(&side.slack(graph)).expected;
+        vector::update(&mut slack, &goals.magnitude, |slack, magnitude| {
+            slack + probability_rounding * magnitude
+        });
+        let (norm, is_flat) = (side.form.norm, side.form.norm <= 1e3 * side.form.rounding);
+        Self {
+            name: side.name.into(),
+            described: side.describe(),
+            goals,
+            slack,
+            norm,
+            is_flat,
+            potential: side.form.core_potential,
+        }
     }
 }

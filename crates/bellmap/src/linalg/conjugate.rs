@@ -26,14 +26,6 @@ enum Preconditioner {
     Factor(approx_chol::Factor<f64>, Vec<f64>),
 }
 
-/// How a solve went, in squared energy norms.
-pub struct Descent {
-    /// By how much the error fell.
-    pub gained: f64,
-    /// An estimate of the error that is left.
-    pub left: f64,
-}
-
 impl Stieltjes {
     /// `constant_energy` is xᵀAx for the vector of ones.
     pub fn new(diagonal: Vec<f64>, coupling: Sparse, constant_energy: f64) -> Self {
@@ -92,14 +84,15 @@ impl Stieltjes {
         }
     }
 
-    /// Solves Ax = `r` from x = 0, until the squared error is below `wanted(gained)` or stalls.
+    /// Solves Ax = `r` from x = 0, until the error stalls or is below `wanted` of what it has fallen
+    /// by. Returns an estimate of it. All are squared energy norms.
     pub fn solve(
         &mut self,
         mut r: Vec<f64>,
         x: &mut [f64],
         wanted: impl Fn(f64) -> f64,
         watch: Watch,
-    ) -> Result<Descent> {
+    ) -> Result<f64> {
         let n = r.len();
         update(&mut r, &self.diagonal, |r, diagonal| if diagonal > 0.0 { r } else { 0.0 });
         let (mut z, mut p, mut image) = (vec![0.0; n], vec![0.0; n], vec![0.0; n]);
@@ -109,19 +102,19 @@ impl Stieltjes {
             self.precondition(&r, &mut z);
             let next_rho = dot(&r, &z);
             if next_rho <= 0.0 {
-                return Ok(Descent { gained, left: 0.0 });
+                return Ok(0.0);
             }
             let beta = next_rho / std::mem::replace(&mut rho, next_rho);
             let left = history.error(rho);
             watch.check("canonicalizing", None)?;
             if left <= wanted(gained) || left.is_nan() {
-                return Ok(Descent { gained, left });
+                return Ok(left);
             }
             factored |= matches!(self.preconditioner, Preconditioner::Factor(..));
             let (trial, gain) = if factored { (PATIENCE, 0.5) } else { (PLAIN_TRIAL, PLAIN_GAIN) };
             if history.steps() % trial == 0 && rho > gain * std::mem::replace(&mut mark, rho) {
                 if std::mem::replace(&mut factored, true) {
-                    return Ok(Descent { gained, left });
+                    return Ok(left);
                 }
                 if self.strengthen() {
                     (rho, mark, history) = (f64::INFINITY, f64::INFINITY, History::default());
@@ -135,7 +128,7 @@ impl Stieltjes {
                 .apply(&p, &mut image, finish, |range, image| vector::dot_here(image, &p[range]));
             let alpha = rho / energies.iter().sum::<f64>();
             if !(alpha > 0.0 && alpha.is_finite()) {
-                return Ok(Descent { gained, left });
+                return Ok(left);
             }
             update(x, &p, |x, p| x + alpha * p);
             update(&mut r, &image, |r, image| r - alpha * image);

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use super::gain::{self, Gains};
+use super::gain::{self, Aim, Gains};
 use super::solution::Task;
 use super::{Goal, Mdp, Payoff, SolveOptions};
 use crate::Result;
@@ -42,8 +42,14 @@ fn best_policy(mdp: Mdp, gains: &mut Gains, watch: Watch) -> Result<(Vec<u32>, V
         }
     };
     let beyond = Payoff { expected: dynamics.all_pairs().map(beyond).collect(), ..*payoff };
-    let relative =
-        gain::relative_values(dynamics, &beyond, &vec![NONE; dynamics.states()], 0, watch)?;
+    let relative = gain::relative_values(
+        dynamics,
+        &beyond,
+        &vec![NONE; dynamics.states()],
+        0,
+        Aim::Rounding,
+        watch,
+    )?;
 
     let chance = dynamics.chances_of(&relative.policy);
     let earned =

@@ -14,22 +14,27 @@ pub struct EndComponents {
 }
 
 /// For each state and the end, the pairs that can lead to it.
-pub struct Inflow {
+pub struct Inflow<'a> {
+    dynamics: &'a Dynamics,
+    kept: Vec<bool>,
     /// Nodes are the states, the end and then the pairs.
     graph: Digraph,
     state_of: Vec<u32>,
     first_pair: u32,
 }
 
-impl Inflow {
-    pub fn new(dynamics: &Dynamics, keep: impl Fn(usize) -> bool) -> Self {
+impl<'a> Inflow<'a> {
+    pub fn new(dynamics: &'a Dynamics, keep: impl Fn(usize) -> bool) -> Self {
+        let kept: Vec<bool> = (0..dynamics.pair_count()).map(keep).collect();
         let first_pair = dynamics.matrix.width();
-        let outcomes = |node: usize| match node.checked_sub(first_pair).filter(|&pair| keep(pair)) {
+        let outcomes = |node: usize| match node.checked_sub(first_pair).filter(|&pair| kept[pair]) {
             Some(pair) => dynamics.matrix.columns(pair).iter().copied(),
             None => [].iter().copied(),
         };
         let graph = Digraph::new(first_pair + dynamics.pair_count(), outcomes).reversed();
         Self {
+            dynamics,
+            kept,
             graph,
             state_of: dynamics.all_pairs().map(|(state, _)| state as u32).collect(),
             first_pair: first_pair as u32,
@@ -55,7 +60,21 @@ impl Inflow {
         while let Some(next) = queue.pop_front() {
             for (state, pair) in self.pairs_into(next) {
                 if !reached[state] && usable(state, pair) {
-                    (reached[state], policy[state]) = (true, pair as u32);
+                    // Any such pair gets there in the end, but one that seldom moves on takes ages.
+                    let progress = |pair: usize| {
+                        self.dynamics
+                            .matrix
+                            .row(pair)
+                            .map(|(next, p)| if reached[next] { p } else { 0.0 })
+                            .sum::<f64>()
+                    };
+                    let others = self
+                        .dynamics
+                        .pairs(state)
+                        .filter(|&other| self.kept[other] && usable(state, other));
+                    let likeliest =
+                        others.max_by(|&a, &b| progress(a).total_cmp(&progress(b))).unwrap_or(pair);
+                    (reached[state], policy[state]) = (true, likeliest as u32);
                     queue.push_back(state);
                 }
             }
@@ -63,7 +82,8 @@ impl Inflow {
     }
 
     /// Rules out every pair that can lead to a `lost` state. A state left with none is lost too.
-    pub fn erode(&self, dynamics: &Dynamics, usable: &mut [bool], mut lost: Vec<usize>) {
+    pub fn erode(&self, usable: &mut [bool], mut lost: Vec<usize>) {
+        let dynamics = self.dynamics;
         let mut left = vec![0u32; dynamics.states()];
         dynamics.all_pairs().for_each(|(state, pair)| left[state] += u32::from(usable[pair]));
         while let Some(next) = lost.pop() {
@@ -110,7 +130,7 @@ impl EndComponents {
             let lost = (0..n).filter(|&state| !stays(state)).collect();
             inflow
                 .get_or_insert_with(|| Inflow::new(dynamics, |pair| inner[pair]))
-                .erode(dynamics, &mut inner, lost);
+                .erode(&mut inner, lost);
         }
     }
 

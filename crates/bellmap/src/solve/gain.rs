@@ -17,6 +17,15 @@ use crate::observer::Watch;
 const FIRST_LEAK: f64 = 1e-6;
 const LAST_LEAK: f64 = 1e-13;
 
+/// How well gains must be known.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aim {
+    /// As closely as doubles allow.
+    Rounding,
+    /// Only until each is shown to be above or below 0.
+    Sign,
+}
+
 /// Relative values, and what they show.
 pub struct Relative {
     /// With the end's entry.
@@ -44,13 +53,14 @@ impl Relative {
     }
 }
 
-/// Solves h + g = Th as closely as doubles allow, with one g for each class of states. States
+/// Solves h + g = Th, with one g for each class of states. States
 /// whose class is past `classes` have g = 0. No pair may lead from one class to another.
 pub fn relative_values(
     dynamics: &Dynamics,
     payoff: &Payoff,
     class: &[u32],
     classes: usize,
+    aim: Aim,
     watch: Watch,
 ) -> Result<Relative> {
     let (n, mdp) = (dynamics.states(), Mdp { dynamics, payoff, gamma: 1.0 });
@@ -75,7 +85,11 @@ pub fn relative_values(
         let span = extents.iter().map(|extent| extent.span()).fold(0.0, f64::max);
         watch.check("solving", Some(span))?;
         let record = best.as_ref().map_or(f64::INFINITY, |best| best.0);
-        if span < record || best.is_none() {
+        let signed = |extent: &Extent| {
+            extent.low > 4.0 * rounding || extent.high < -4.0 * rounding || extent.span() == 0.0
+        };
+        let known = aim == Aim::Sign && extents.iter().all(signed);
+        if span < record || best.is_none() || known {
             let gain = extents
                 .iter()
                 .map(|extent| Extent { low: extent.low - rounding, high: extent.high + rounding });
@@ -92,14 +106,16 @@ pub fn relative_values(
             leak *= 0.03;
         }
         let stalled = span > 0.5 * record && span <= 64.0 * rounding;
-        if let Some((_, mut best)) =
-            best.take_if(|_| span <= rounding || stalled || leak < LAST_LEAK || span.is_nan())
+        if let Some((_, mut best)) = best
+            .take_if(|_| span <= rounding || known || stalled || leak < LAST_LEAK || span.is_nan())
         {
-            best.break_ties(
-                mdp,
-                far_sighted.unwrap_or_default(),
-                4.0 * (span.min(record) + rounding),
-            );
+            if aim == Aim::Rounding {
+                best.break_ties(
+                    mdp,
+                    far_sighted.unwrap_or_default(),
+                    4.0 * (span.min(record) + rounding),
+                );
+            }
             return Ok(best);
         }
 
@@ -121,6 +137,7 @@ pub fn within(
     payoff: &Payoff,
     ends: &EndComponents,
     wanted: impl Fn(usize) -> bool,
+    aim: Aim,
     watch: Watch,
 ) -> Result<Relative> {
     let keep = |state: usize, pair: usize| ends.inner[pair] && wanted(ends.of[state] as usize);
@@ -132,7 +149,7 @@ pub fn within(
         Some((inside, pairs)) => (inside, Cow::Owned(payoff.of(pairs))),
         None => (dynamics, Cow::Borrowed(payoff)),
     };
-    let mut relative = relative_values(inside, &payoff, &ends.of, ends.count, watch)?;
+    let mut relative = relative_values(inside, &payoff, &ends.of, ends.count, aim, watch)?;
     if let Some((_, pairs)) = &part {
         relative
             .policy
@@ -155,7 +172,7 @@ pub struct Gains {
 pub fn optimal(dynamics: &Dynamics, payoff: &Payoff, watch: Watch) -> Result<Gains> {
     let n = dynamics.states();
     let ends = EndComponents::new(dynamics, |_, pair| payoff.allows(pair));
-    let relative = within(dynamics, payoff, &ends, |_| true, watch)?;
+    let relative = within(dynamics, payoff, &ends, |_| true, Aim::Rounding, watch)?;
     let width = relative
         .gain
         .iter()

@@ -12,10 +12,12 @@ const NEARLY_ONE: f64 = 1.0 - 1e-6;
 /// Rounds without a smaller residual, after which doubles are exhausted.
 const IDLE_ROUNDS: usize = 4;
 const MOST_NOISY_ROUNDS: usize = 100;
+/// Failed evaluations, after which a policy is taken to run too long for doubles.
+const MOST_FAILURES: usize = 4;
 
 struct Paths<'a> {
     dynamics: &'a Dynamics,
-    inflow: Inflow,
+    inflow: Inflow<'a>,
     watch: Watch<'a>,
 }
 
@@ -36,7 +38,7 @@ pub fn optimum(
         paths.inflow.attract(&mut ends, &mut policy, |_, pair| safe[pair]);
         let before = safe.clone();
         dynamics.all_pairs().for_each(|(state, pair)| safe[pair] &= ends[state]);
-        paths.inflow.erode(dynamics, &mut safe, (0..n).filter(|&state| !ends[state]).collect());
+        paths.inflow.erode(&mut safe, (0..n).filter(|&state| !ends[state]).collect());
         if safe == before {
             break;
         }
@@ -70,7 +72,8 @@ pub fn optimum(
         (values, policy) = (near.values, paths.ending(near.policy, &policy));
     }
     let rounding = paths.improve(payoff, &mut values, &mut policy, 0.0)?;
-    let error = paths.certify(payoff, &values, &policy, rounding)?;
+    let error = rounding
+        .map_or(Ok(f64::INFINITY), |rounding| paths.certify(payoff, &values, &policy, rounding))?;
     Ok(Optimum { values, policy, error, endless: None })
 }
 
@@ -91,17 +94,19 @@ impl Paths<'_> {
     }
 
     /// Policy iteration from a policy that ends, until no pair's advantage and no residual is
-    /// above `slack` or rounding. Returns a bound on the rounding of an advantage.
+    /// above `slack` or rounding. Returns a bound on the rounding of an advantage, or `None` if
+    /// a policy could not be evaluated.
     fn improve(
         &self,
         payoff: &Payoff,
         values: &mut [f64],
         policy: &mut Vec<u32>,
         slack: f64,
-    ) -> Result<f64> {
+    ) -> Result<Option<f64>> {
         let (dynamics, n) = (self.dynamics, policy.len());
         let (mut resolvent, mut p) = (Resolvent::new(n), Sparse::empty(0));
         let (mut residual, mut best, mut idle, mut noisy) = (vec![0.0; n], f64::INFINITY, 0, 0);
+        let mut failures = 0;
         p.select(&dynamics.matrix, policy);
         loop {
             let reward = |state: usize| payoff.expected.get(policy[state] as usize).unwrap_or(&0.0);
@@ -120,7 +125,7 @@ impl Paths<'_> {
                 && (idle < IDLE_ROUNDS || (missed > 4.0 * rounding && resolvent.strengthen()))
             {
                 let chain = Chain { p: &p, gamma: 1.0, closed: false };
-                resolvent.correct(
+                let done = resolvent.correct(
                     chain,
                     values,
                     &mut residual,
@@ -128,6 +133,10 @@ impl Paths<'_> {
                     false,
                     self.watch,
                 )?;
+                failures += usize::from(!done);
+                if failures > MOST_FAILURES || !missed.is_finite() {
+                    return Ok(None);
+                }
                 continue;
             }
 
@@ -142,9 +151,9 @@ impl Paths<'_> {
             let better = self.ending(better, policy);
             noisy += usize::from(gain < 1e6 * rounding.max(missed) || missed.is_nan());
             if better == *policy || noisy > MOST_NOISY_ROUNDS {
-                return Ok(rounding);
+                return Ok(Some(rounding));
             }
-            (*policy, best) = (better, f64::INFINITY);
+            (*policy, best, failures) = (better, f64::INFINITY, failures.saturating_sub(1));
             p.select(&dynamics.matrix, policy);
             resolvent.forget();
         }
@@ -160,11 +169,9 @@ impl Paths<'_> {
         let rounding = self.improve(&padded, &mut ceiling, &mut policy.to_vec(), 0.25 * margin)?;
         let breach = Mdp { dynamics: self.dynamics, payoff: &excess.into(), gamma: 1.0 }
             .advantages(&ceiling);
-        Ok(if breach.iter().all(|&breach| breach <= -rounding) {
-            vector::largest(&ceiling)
-        } else {
-            f64::INFINITY
-        })
+        let holds =
+            rounding.is_some_and(|rounding| breach.iter().all(|&breach| breach <= -rounding));
+        Ok(if holds { vector::largest(&ceiling) } else { f64::INFINITY })
     }
 
     /// Bounds the optimum above `values`, plus the policy's value below them.

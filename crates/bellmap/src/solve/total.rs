@@ -4,6 +4,7 @@
 //! that may stop, and what remains is a shortest path.
 
 use super::ends::{EndComponents, Inflow, Quotient};
+use super::gain::Aim;
 use super::{Mdp, Optimum, Payoff, gain, shortest_path};
 use crate::error::reject;
 use crate::linalg::vector::Extent;
@@ -76,16 +77,34 @@ impl Loops {
             *extent = extent.with(payoff.expected[pair]);
         }
         let tempting = |component: usize| rewards[component].high > tolerance;
-        if !(0..ends.count).any(tempting) {
+        // With no losses to set against it, any reward that can be repeated pays.
+        let mut anchored = vec![false; ends.count];
+        for (state, pair) in dynamics.all_pairs().filter(|&(_, pair)| ends.inner[pair]) {
+            let component = ends.of[state] as usize;
+            let best = tempting(component)
+                && rewards[component].low >= 0.0
+                && payoff.expected[pair] == rewards[component].high;
+            if best && !std::mem::replace(&mut anchored[component], true) {
+                (loops.paying[state], loops.policy[state]) = (true, pair as u32);
+            }
+        }
+        if anchored.contains(&true) {
+            Inflow::new(dynamics, |pair| ends.inner[pair]).attract(
+                &mut loops.paying,
+                &mut loops.policy,
+                |_, _| true,
+            );
+        }
+        let mixed = |component: usize| tempting(component) && !anchored[component];
+        if !(0..ends.count).any(mixed) {
             return Ok(loops);
         }
-        let relative = gain::within(dynamics, payoff, &ends, tempting, watch)?;
-        for (component, state) in ends.members().filter(|&(component, _)| tempting(component)) {
+        let relative = gain::within(dynamics, payoff, &ends, mixed, Aim::Sign, watch)?;
+        for (component, state) in ends.members().filter(|&(component, _)| mixed(component)) {
             let gain = relative.gain[component];
-            // With no losses to set against it, any reward that can be repeated pays.
-            if gain.low > gain.span() || rewards[component].low >= 0.0 {
+            if gain.low > 0.0 {
                 (loops.paying[state], loops.policy[state]) = (true, relative.policy[state]);
-            } else if gain.high >= -gain.span() {
+            } else if gain.high >= 0.0 {
                 loops.potential[state] = relative.values[state];
                 loops.tolerance = loops.tolerance.max(8.0 * gain.span());
             }

@@ -424,3 +424,27 @@ fn a_rule_is_explored_up_to_its_limit() {
     assert_eq!(explored.model.start()[4], 1.0);
     assert_rejected(Model::explore(3, 1.0, 4, steps), &["more than 4 states", "max_states"]);
 }
+
+#[test]
+fn a_policy_that_runs_for_ages_is_reported_and_not_waited_for() {
+    // Rowing against a current takes about 9^100 steps.
+    let mut sketch = Sketch::new(1.0);
+    for (state, (action, onwards)) in
+        (0..100).flat_map(|state| [(0, 0.9), (1, 0.1)].map(|choice| (state, choice)))
+    {
+        sketch.add(state, action, state + 1, onwards, false);
+        sketch.add(state, action, state.max(1) - 1, 1.0 - onwards, false);
+    }
+    let steps = sketch.reward(|_| -1.0);
+    let slowest = sketch
+        .model(&steps)
+        .solve(&SolveOptions { minimize: true, ..Default::default() }, &Silent)
+        .unwrap();
+    assert!(matches!(slowest.converged(), Err(Error::NotConverged(_))));
+    let found = sketch.compare(&steps, &sketch.reward(|_| 0.0), Some(0));
+    assert_eq!(
+        (found.verdict, found.regret_bound),
+        (Verdict::Different, Some(f64::INFINITY)),
+        "{found}"
+    );
+}

@@ -159,3 +159,22 @@ fn verdicts_do_not_depend_on_the_unit() {
         );
     }
 }
+
+#[test]
+fn a_discount_near_one_blurs_neither_equivalence_nor_the_optimum() {
+    // Every state can go to any other, so the constant is by far the Laplacian's softest mode.
+    let (rng, mut sketch) = (&mut rng(0), Sketch::new(0.9999));
+    (0..150).for_each(|state| {
+        (0..150).for_each(|action| sketch.add(state, action, action, 1.0, false))
+    });
+    let reward = sketch.reward(|row| {
+        if row.next > row.state { -1e3 } else { ((1 + row.state - row.next) as f64).ln() }
+    });
+    let mut shaped = Vec::new();
+    for size in [1.0, 1e6] {
+        shaped = sketch.shaped(&reward, 2.0, &scaled(&noise(rng, 150), |x| x * size));
+        assert_eq!(sketch.compare(&reward, &shaped, None).verdict, Verdict::Equivalent);
+    }
+    shaped[149] -= 10.0;
+    assert_eq!(sketch.compare(&reward, &shaped, None).verdict, Verdict::SameOptimum);
+}
