@@ -174,6 +174,13 @@ impl Bicgstab {
                 p.iter_mut().zip(terms).for_each(|(p, (r, v))| *p = r + beta * (*p - omega * v));
             });
         }
+        // After a near breakdown, the step's own rounding is more than the residual that it mends.
+        if !vector::is_finite(step)
+            || !vector::is_finite(r)
+            || vector::largest(step) * f64::EPSILON > 1.0
+        {
+            return Ok(false);
+        }
         if size <= target.max(0.5 * initial / unit) {
             vector::update(x, &step[..n], |x, step| x + unit * step);
             vector::update(residual, &r[..n], |_, r| unit * r);

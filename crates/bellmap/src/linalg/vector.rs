@@ -66,6 +66,8 @@ pub struct Extent {
 impl Extent {
     pub const EMPTY: Self = Self { low: f64::INFINITY, high: f64::NEG_INFINITY };
 
+    pub const ALL: Self = Self { low: f64::NEG_INFINITY, high: f64::INFINITY };
+
     pub fn of(x: &[f64]) -> Self {
         vectorized(
             #[inline(always)]
@@ -121,6 +123,14 @@ impl Extent {
 /// The sup norm.
 pub fn largest(x: &[f64]) -> f64 {
     Extent::of(x).magnitude()
+}
+
+/// Whether no entry is infinite or NaN.
+pub fn is_finite(x: &[f64]) -> bool {
+    vectorized(
+        #[inline(always)]
+        || x.iter().fold(true, |finite, x| finite & x.is_finite()),
+    )
 }
 
 /// A power of two near `x`, or 1 for 0. Dividing by it keeps squares in range and loses no bits.

@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 
 use super::ends::{EndComponents, Quotient};
-use super::greedy::Greedy;
+use super::greedy::{Greedy, Sweep};
 use super::{Dynamics, Goal, Mdp, Optimum, Payoff, discounted, shortest_path};
 use crate::Result;
 use crate::linalg::vector::{self, Extent};
@@ -80,21 +80,27 @@ pub fn relative_values(
     let (mut best, mut far_sighted): (Option<(f64, Relative)>, _) = (None, None);
     loop {
         let mut greedy = Greedy::new(mdp);
-        let rounding = greedy.sweep(&values).rounding;
+        let Sweep { rounding, residual, .. } = greedy.sweep(&values);
         let extents = by_class(&greedy.residual);
-        let span = extents.iter().map(|extent| extent.span()).fold(0.0, f64::max);
+        let sound = residual.span().is_finite();
+        let span = if sound {
+            extents.iter().map(|extent| extent.span()).fold(0.0, f64::max)
+        } else {
+            f64::INFINITY
+        };
         watch.check("solving", Some(span))?;
         let record = best.as_ref().map_or(f64::INFINITY, |best| best.0);
         let signed = |extent: &Extent| {
             extent.low > 4.0 * rounding || extent.high < -4.0 * rounding || extent.span() == 0.0
         };
-        let known = aim == Aim::Sign && extents.iter().all(signed);
-        if span < record || best.is_none() || known {
+        let known = sound && aim == Aim::Sign && extents.iter().all(signed);
+        // Large relative values can hide a wide residual in their rounding.
+        if span + 2.0 * rounding < record || best.is_none() || known {
             let gain = extents
                 .iter()
                 .map(|extent| Extent { low: extent.low - rounding, high: extent.high + rounding });
             best = Some((
-                span,
+                span + 2.0 * rounding,
                 Relative {
                     values: values.clone(),
                     policy: greedy.policy,
@@ -106,8 +112,8 @@ pub fn relative_values(
             leak *= 0.03;
         }
         let stalled = span > 0.5 * record && span <= 64.0 * rounding;
-        if let Some((_, mut best)) = best
-            .take_if(|_| span <= rounding || known || stalled || leak < LAST_LEAK || span.is_nan())
+        if let Some((_, mut best)) =
+            best.take_if(|_| span <= rounding || known || stalled || leak < LAST_LEAK || !sound)
         {
             if aim == Aim::Rounding {
                 best.break_ties(

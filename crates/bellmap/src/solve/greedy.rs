@@ -235,7 +235,11 @@ impl<'a> Greedy<'a> {
                         .iter_mut()
                         .zip(&values[states])
                         .for_each(|(best, value)| *best -= value);
-                    (Extent::of_here(block.best), backed, block.switched, read)
+                    // An extent passes over NaN, which must not pass for a small residual.
+                    let sound =
+                        block.best.iter().fold(true, |sound, residual| sound & !residual.is_nan());
+                    let residual = if sound { Extent::of_here(block.best) } else { Extent::ALL };
+                    (residual, backed, block.switched, read)
                 },
             )
         });
