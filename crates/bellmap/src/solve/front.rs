@@ -195,7 +195,7 @@ impl<'a> Front<'a> {
                 // Actions change early, so they are reviewed at ever longer intervals.
                 let review = reason == Due::Check
                     || group.backups.is_power_of_two()
-                    || group.backups % 16 == 0;
+                    || group.backups.is_multiple_of(16);
                 let changed = match review {
                     true => group.improve(self.mdp, members[at], values, settled),
                     false => group.evaluate(members[at], values, settled),
