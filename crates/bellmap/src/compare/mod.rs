@@ -13,6 +13,7 @@ mod text;
 
 pub use answer::{Change, Comparison, Requirement, Verdict, Witness};
 
+use behaviour::Behaviour;
 use equivalence::{Equivalence, Fitter};
 use precision::Precision;
 use side::{Contender, Side};
@@ -168,28 +169,39 @@ impl Model {
                 let sides = [reference, candidate]
                     .map(|side| Contender::new(side, graph, probability.slack(1.0, 1.0)));
                 let behaviour = behaviour::judge(stage, &sides, self.states())?;
-                let action = |pair: usize| graph.action[pair] as usize;
-                let changes = behaviour.departures.iter().map(|at| Change {
-                    state: at.state,
-                    reference: action(at.better),
-                    candidate: action(at.taken),
-                    cost: at.cost,
-                });
-                comparison.verdict = behaviour.verdict;
-                comparison.reason = behaviour
-                    .reason
-                    .map(|reason| format!("The rewards are not equivalent, but {reason}"));
-                (comparison.regret, comparison.regret_bound) =
-                    behaviour.regret.map(|regret| (regret.value, regret.error)).unzip();
-                comparison.notes.extend(behaviour.note);
-                let signed = |earned: f64| if minimize { 0.0 - earned } else { earned };
-                comparison.optimal_return = Some(signed(behaviour.best));
-                comparison.changes = changes.collect();
-                comparison.witness =
-                    behaviour.witness.map(|pairing| self.witness(pairing, &part, allowed, signed));
+                self.report(behaviour, &part, allowed, &mut comparison);
             }
         }
         Ok(comparison)
+    }
+
+    /// Puts what was found under the dynamics in the user's terms.
+    fn report(
+        &self,
+        behaviour: Behaviour,
+        part: &Part,
+        allowed: &Payoff,
+        comparison: &mut Comparison,
+    ) {
+        let (graph, minimize) = (&part.graph, comparison.minimize);
+        let action = |pair: usize| graph.action[pair] as usize;
+        let changes = behaviour.departures.iter().map(|at| Change {
+            state: at.state,
+            reference: action(at.better),
+            candidate: action(at.taken),
+            cost: at.cost,
+        });
+        comparison.verdict = behaviour.verdict;
+        comparison.reason =
+            behaviour.reason.map(|reason| format!("The rewards are not equivalent, but {reason}"));
+        (comparison.regret, comparison.regret_bound) =
+            behaviour.regret.map(|regret| (regret.value, regret.error)).unzip();
+        comparison.notes.extend(behaviour.note);
+        let signed = |earned: f64| if minimize { 0.0 - earned } else { earned };
+        comparison.optimal_return = Some(signed(behaviour.best));
+        comparison.changes = changes.collect();
+        comparison.witness =
+            behaviour.witness.map(|pairing| self.witness(pairing, part, allowed, signed));
     }
 
     /// Extends two policies to the whole model: out of the start's reach, any allowed action does.

@@ -11,6 +11,7 @@ mod roles;
 mod rows;
 mod sums;
 mod table;
+mod to_table;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -208,97 +209,6 @@ impl Model {
             None => model.rewards.push(reward),
         }
         Ok(model)
-    }
-
-    /// The headings of [`to_table`](Self::to_table), and `terminal` is always among them.
-    pub fn headings(&self) -> Vec<&str> {
-        let rows = self.shape.rows.as_ref();
-        let mut headings = vec!["state", "action", "next_state"];
-        headings
-            .extend(rows.is_none_or(|rows| rows.probability.is_some()).then_some("probability"));
-        headings.push("terminal");
-        headings.extend(rows.is_some_and(|rows| rows.weight.is_some()).then_some("weight"));
-        headings.extend(self.start.is_some().then_some("start_probability"));
-        let others = self.shape.others.iter().map(|(heading, _)| heading.as_str());
-        headings.extend(others.filter(|&other| self.reward_names().all(|name| name != other)));
-        headings.extend(self.reward_names());
-        headings
-    }
-
-    /// One column of the rows as they were given.
-    pub fn column(&self, heading: &str) -> Option<Column> {
-        if let Some(reward) = self.rewards.iter().find(|reward| reward.name == heading) {
-            return Some(Column::Numbers(reward.on_rows(&self.shape).into_owned()));
-        }
-        let rows = self.shape.rows();
-        let labelled = |labels: &Labels, indices: &[u32]| {
-            labels.column(indices.iter().map(|&i| Some(i as usize)))
-        };
-        Some(match heading {
-            "state" => labelled(self.states(), &rows.state),
-            "action" => labelled(self.actions(), &rows.action),
-            "next_state" => labelled(self.states(), &rows.next_state),
-            "terminal" => Column::Flags(rows.terminal.clone()),
-            "probability" => Column::Numbers(rows.probability.clone()?),
-            "weight" => Column::Numbers(rows.weight.clone()?),
-            "start_probability" => {
-                let start = self.start.as_ref()?;
-                Column::Numbers(rows.state.iter().map(|&state| start[state as usize]).collect())
-            }
-            _ => self.shape.others.iter().find(|(other, _)| other == heading)?.1.clone(),
-        })
-    }
-
-    /// The rows as they were given, in their order, with every reward.
-    pub fn to_table(&self) -> Table {
-        let columns = self
-            .headings()
-            .into_iter()
-            .filter_map(|heading| Some((heading.into(), self.column(heading)?)));
-        Table { columns: columns.collect(), ..Table::default() }
-    }
-
-    /// The reward of a name. The default is `reward`, or the only one there is.
-    pub(crate) fn reward(&self, name: Option<&str>) -> Result<&Arc<Reward>> {
-        let wanted = name.unwrap_or("reward");
-        let alike =
-            |reward: &&Arc<Reward>| wanted == "reward" && roles::bare(&reward.name) == wanted;
-        let exact = self.rewards.iter().find(|reward| reward.name == wanted);
-        if let Some(reward) = exact.or_else(|| self.rewards.iter().find(alike)) {
-            return Ok(reward);
-        }
-        let names = present::some_of(self.reward_names(), 20);
-        if let Some((_, fault)) = self.faults.iter().find(|(heading, _)| heading == wanted) {
-            reject!("{fault}");
-        }
-        match (name, &self.rewards[..]) {
-            (_, []) => reject!("there is no reward; add a column of numbers named 'reward'"),
-            // A column with a bad cell may be the reward that was meant.
-            (None, [only]) => match self.faults.iter().find(|(heading, _)| {
-                self.column(heading).is_some_and(|column| column.has_numbers())
-            }) {
-                Some((_, fault)) => {
-                    reject!("{fault}. To use '{}' instead, name it with --reward", only.name)
-                }
-                None => Ok(only),
-            },
-            (None, _) => reject!(
-                "there are several rewards; choose one with --reward (in Python, reward=...): {names}"
-            ),
-            (Some(name), _) => {
-                let distances = self.reward_names().map(|known| {
-                    (
-                        strsim::damerau_levenshtein(&known.to_lowercase(), &name.to_lowercase()),
-                        known,
-                    )
-                });
-                let nearest =
-                    distances.min().filter(|&(distance, _)| distance <= 1 + name.len() / 4);
-                let guess =
-                    nearest.map_or(String::new(), |(_, known)| format!(" Did you mean '{known}'?"));
-                reject!("there is no reward named '{name}'.{guess} The rewards are {names}")
-            }
-        }
     }
 
     /// Refuses a log, for work that needs to know the dynamics.

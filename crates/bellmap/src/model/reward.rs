@@ -1,12 +1,13 @@
 //! One named reward, on rows, on transitions and on pairs.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use super::roles::LARGEST_NUMBER;
-use super::{Column, Shape};
-use crate::Result;
+use super::roles::{LARGEST_NUMBER, bare};
+use super::{Column, Model, Shape};
 use crate::error::reject;
 use crate::solve::Payoff;
+use crate::{Result, present};
 
 pub(super) const ADVICE: &str =
     "a reward is a number within ±1e100, or -inf for an action that is not available";
@@ -107,5 +108,49 @@ impl Reward {
             }
         }
         Ok(payoff)
+    }
+}
+
+impl Model {
+    /// The reward of a name. The default is `reward`, or the only one there is.
+    pub(crate) fn reward(&self, name: Option<&str>) -> Result<&Arc<Reward>> {
+        let wanted = name.unwrap_or("reward");
+        let alike = |reward: &&Arc<Reward>| wanted == "reward" && bare(&reward.name) == wanted;
+        let exact = self.rewards.iter().find(|reward| reward.name == wanted);
+        if let Some(reward) = exact.or_else(|| self.rewards.iter().find(alike)) {
+            return Ok(reward);
+        }
+        let names = present::some_of(self.reward_names(), 20);
+        if let Some((_, fault)) = self.faults.iter().find(|(heading, _)| heading == wanted) {
+            reject!("{fault}");
+        }
+        match (name, &self.rewards[..]) {
+            (_, []) => reject!("there is no reward; add a column of numbers named 'reward'"),
+            // A column with a bad cell may be the reward that was meant.
+            (None, [only]) => match self.faults.iter().find(|(heading, _)| {
+                self.column(heading).is_some_and(|column| column.has_numbers())
+            }) {
+                Some((_, fault)) => {
+                    reject!("{fault}. To use '{}' instead, name it with --reward", only.name)
+                }
+                None => Ok(only),
+            },
+            (None, _) => reject!(
+                "there are several rewards; choose one with --reward (in Python, reward=...): {names}"
+            ),
+            (Some(name), _) => {
+                let distances = self.reward_names().map(|known| {
+                    (
+                        strsim::damerau_levenshtein(&known.to_lowercase(), &name.to_lowercase()),
+                        known,
+                    )
+                });
+                let nearest =
+                    distances.min().filter(|&(distance, _)| distance <= 1 + name.len() / 4);
+                let guess =
+                    nearest.map_or(String::new(), |(_, known)| format!(" Did you mean '{known}'?"));
+                reject!("there is no reward named '{name}'.{guess} The rewards are {names}")
+            }
+        }
     }
 }

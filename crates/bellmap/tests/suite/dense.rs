@@ -118,3 +118,45 @@ impl Sketch {
         reduce(reward.to_vec(), &basis)
     }
 }
+
+/// A policy's long-run reward per step, and what it earns beyond that in all.
+pub fn gain_and_bias(sketch: &Sketch, reward: &[f64], policy: &[usize]) -> (Vec<f64>, Vec<f64>) {
+    let n = sketch.states + 1;
+    let (mut p, mut r) = (vec![vec![0.0; n]; n], vec![0.0; n]);
+    for (row, reward) in
+        sketch.rows.iter().zip(reward).filter(|(row, _)| policy[row.state] == row.action)
+    {
+        p[row.state][if row.terminal { n - 1 } else { row.next }] += row.probability;
+        r[row.state] += row.probability * reward;
+    }
+    (0..n).for_each(|state| p[state][state] += 1.0 - p[state].iter().sum::<f64>().round());
+    // Powers of the lazy chain reach the limit even where the chain itself is periodic.
+    let mut limit: Vec<Vec<f64>> =
+        (0..n).map(|i| (0..n).map(|j| 0.5 * (p[i][j] + f64::from(i == j))).collect()).collect();
+    for _ in 0..30 {
+        let squared = limit.iter().map(|row| {
+            (0..n).map(|j| (0..n).map(|k| row[k] * limit[k][j]).sum()).collect::<Vec<f64>>()
+        });
+        limit =
+            squared.map(|row| row.iter().map(|x| x / row.iter().sum::<f64>()).collect()).collect();
+    }
+    let gain: Vec<f64> = limit.iter().map(|row| dot(row, &r)).collect();
+    let system = (0..n)
+        .map(|i| (0..n).map(|j| f64::from(i == j) - p[i][j] + limit[i][j]).collect())
+        .collect();
+    let bias = solve(system, r.iter().zip(&gain).map(|(r, g)| r - g).collect());
+    (gain[..n - 1].into(), bias[..n - 1].into())
+}
+
+/// The total reward, as the limit of the discounted one.
+pub fn total(sketch: &Sketch, reward: &[f64], policy: &[usize]) -> Vec<f64> {
+    let (gain, bias) = gain_and_bias(sketch, reward, policy);
+    gain.iter()
+        .zip(bias)
+        .map(|(gain, bias)| if gain.abs() < 1e-10 { bias } else { gain * f64::INFINITY })
+        .collect()
+}
+
+pub fn best_of(all: impl Iterator<Item = Vec<f64>>) -> Vec<f64> {
+    all.reduce(|a, b| a.iter().zip(b).map(|(a, b)| a.max(b)).collect()).unwrap()
+}

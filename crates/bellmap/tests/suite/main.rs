@@ -9,3 +9,4 @@ mod precision;
 mod sketch;
 mod solve;
 mod threads;
+mod total;

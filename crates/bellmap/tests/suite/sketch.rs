@@ -206,3 +206,15 @@ pub fn assert_rejected<T>(result: bellmap::Result<T>, words: &[&str]) {
     };
     assert!(words.iter().all(|word| message.contains(word)), "{message:?} lacks one of {words:?}");
 }
+
+/// Rewards with many zeros and ties, and a prize for ending.
+pub fn sparse_reward(rng: &mut Rng, sketch: &Sketch) -> Vec<f64> {
+    let (whole, high) = (rng.random_bool(0.5), rng.random_range(0..3));
+    let draw = |row: &Row| match rng.random_range(0..5) {
+        0 | 1 => 0.0,
+        _ if row.terminal => 3.0,
+        _ if whole => f64::from(rng.random_range(-2..=high)),
+        _ => rng.random_range(-2.0..0.3 * f64::from(high)),
+    };
+    sketch.reward(draw)
+}
