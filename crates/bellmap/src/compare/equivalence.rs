@@ -164,6 +164,10 @@ impl Fitter<'_> {
     }
 
     pub fn find(&self, reference: &Side, candidate: &Side) -> Result<Finding> {
+        if reference.reward == candidate.reward {
+            let equivalence = Equivalence::Holds { scale: 1.0, residual: 0.0, exact: true };
+            return Ok(Finding { equivalence, distance: 0.0 });
+        }
         let flat = (self.flatness(reference)?, self.flatness(candidate)?);
         let swamped = |side: &Side| Equivalence::Swamped(side.describe());
         let own_slack = |side| self.weighted.norm(&self.slack(side, None, 0.0, Level::Stored));

@@ -30,7 +30,8 @@ pub fn visits(chain: &Dynamics, gamma: f64, start: &[f64], watch: Watch) -> Resu
     p.select(&chain.matrix, &(0..n).map(row_of).collect::<Vec<_>>());
     let (mut counts, residual) =
         resolvent::solve_transposed(Chain { p: &p, gamma, closed: false }, start, watch)?;
-    counts.iter_mut().for_each(|count| *count = count.max(0.0));
+    // Every start is a visit, so this only brings a count nearer to the truth.
+    counts.iter_mut().zip(start).for_each(|(count, &start)| *count = count.max(start));
 
     let mut longest_stay = 1.0 / (1.0 - gamma);
     if gamma == 1.0 {

@@ -266,3 +266,12 @@ fn rows_that_constrain_nothing_leave_it_undecided() {
     let found = compare_visits(&forked, [&[5.0, 0.0, 0.3, 0.1], &[7.0, 0.2, 0.9, 0.4]], None);
     assert!(found.verdict == Verdict::Undecided && found.reason.unwrap().contains("1 equation"));
 }
+
+#[test]
+fn a_reward_is_equivalent_to_itself_whatever_its_rounding() {
+    let model = model_of(
+        "state,action,next_state,probability,reward a,x,b,1e-12,3 a,x,c,1,0 b,x,b,1,-1e6",
+        0.0,
+    );
+    assert_eq!(compare(&model, "reward").verdict, Verdict::Equivalent);
+}

@@ -217,3 +217,16 @@ fn bad_policies_are_named() {
         &["policy 1", "-1"],
     );
 }
+
+#[test]
+fn occupancy_adds_up_to_one_even_when_doubles_run_out() {
+    let model =
+        model_of("state,action,next_state,probability,reward a,x,a,1,1", 1.0 - f64::EPSILON / 2.0);
+    let (policy, options) = (
+        Policy::from_actions(&model, &[Some(0)]).unwrap(),
+        EvaluateOptions { occupancy: true, ..Default::default() },
+    );
+    let (evaluation, _) = model.evaluate(&policy, &options, &Silent).unwrap().into_parts();
+    assert_eq!(evaluation.occupancy(), Some(&[1.0][..]));
+    assert_close(evaluation.values(), &[2f64.powi(53)], evaluation.error_bound());
+}
