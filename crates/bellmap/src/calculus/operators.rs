@@ -21,7 +21,7 @@ impl<'a> Weighted<'a> {
 
     /// Whether a state's potential must be 0: it is absorbing, and shaping it would change returns.
     pub fn is_pinned(&self, state: usize) -> bool {
-        let out = &self.graph.successors()[self.graph.dynamics.transitions(state)];
+        let out = self.graph.dynamics.successors(state);
         let stays = || self.gamma == 1.0 && out.iter().all(|&next| next as usize == state);
         self.graph.kind == Kind::Model && (out.is_empty() || stays())
     }

@@ -220,8 +220,7 @@ impl<'a> Trial<'a> {
             return Ok(Weight::Real);
         }
         let total = self.stage.gamma == 1.0;
-        let finite = reference.optimum.values.iter().filter(|value| value.is_finite());
-        let largest = finite.fold(0.0, |most, value| value.abs().max(most));
+        let largest = vector::largest_finite(&reference.optimum.values);
         let near_rounding = total || regret.value <= 2.0 * self.largest_slack[0] * self.horizon;
         if regret.sign() <= 0 || (near_rounding && regret.value <= self.sway(witness, 0)?) {
             let small = regret.value + regret.error

@@ -77,8 +77,7 @@ impl Model {
         watch: Watch,
     ) -> Result<Comparison> {
         let (shape, start, gamma) = (&*self.shape, self.start(), self.gamma());
-        let seeds = (0..start.len() as u32).filter(|&state| start[state as usize] > 0.0);
-        let reached = shape.graph.dynamics.digraph(|pair| allowed.allows(pair)).reachable(seeds);
+        let reached = shape.graph.dynamics.reachable(&start, |pair| allowed.allows(pair));
         let part = shape.graph.part(|state, pair| reached[state] && allowed.allows(pair));
         let graph = &*part.graph;
         if graph.transitions() == 0 {

@@ -59,9 +59,7 @@ impl Rankings<'_> {
             return true;
         }
         let tied = |pair: usize| self.candidate.gap[pair] == 0.0;
-        let reached = dynamics
-            .digraph(tied)
-            .reachable((0..start.len() as u32).filter(|&state| start[state as usize] > 0.0));
+        let reached = dynamics.reachable(start, tied);
 
         let used = |state: usize| {
             if self.stage.gamma == 0.0 { start[state] > 0.0 } else { reached[state] }
@@ -166,8 +164,7 @@ impl Rankings<'_> {
     pub fn departures(&self, policy: &Followed) -> Result<Vec<Departure>> {
         let Stage { start, gamma, watch, .. } = self.stage;
         let visits = visits(&policy.chain, gamma, start, watch)?;
-        let seeds = (0..start.len() as u32).filter(|&state| start[state as usize] > 0.0);
-        let reached = policy.chain.digraph(|_| true).reachable(seeds);
+        let reached = policy.chain.reachable(start, |_| true);
         let Ranking { optimum, gap, .. } = &self.reference;
         // Staying for ever forgoes the state's value, even by actions that each lose nothing.
         let forgone = |state: usize| {

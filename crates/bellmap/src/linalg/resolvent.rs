@@ -150,18 +150,13 @@ impl Resolvent {
             }
             Method::Krylov => {
                 centre(chain, x, residual);
-                let by_sweeps = steps_ahead(1.0, self.rate, 1, target / vector::largest(residual));
-                let (trial, rival) = match *self.tangled.get_or_insert_with(|| is_tangled(p)) {
-                    true => (96 << self.strikes, f64::MAX),
-                    false => (if brief && products == 0 { 10 } else { 24 }, factoring),
-                };
-                let patience = Patience {
-                    trial,
-                    ahead: if self.is_tangled() {
-                        rival
-                    } else {
-                        by_sweeps.min(rival) / KRYLOV_PRODUCT
-                    },
+                let patience = if *self.tangled.get_or_insert_with(|| is_tangled(p)) {
+                    Patience { trial: 96 << self.strikes, ahead: f64::MAX }
+                } else {
+                    let by_sweeps =
+                        steps_ahead(1.0, self.rate, 1, target / vector::largest(residual));
+                    let trial = if brief && products == 0 { 10 } else { 24 };
+                    Patience { trial, ahead: by_sweeps.min(factoring) / KRYLOV_PRODUCT }
                 };
                 if self.strikes > 0 {
                     // From the same residual it would only fail again.

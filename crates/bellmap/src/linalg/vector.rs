@@ -125,6 +125,11 @@ pub fn largest(x: &[f64]) -> f64 {
     Extent::of(x).magnitude()
 }
 
+/// The sup norm of the finite entries.
+pub fn largest_finite(x: &[f64]) -> f64 {
+    x.iter().filter(|x| x.is_finite()).fold(0.0, |most, x| x.abs().max(most))
+}
+
 /// Whether no entry is infinite or NaN.
 pub fn is_finite(x: &[f64]) -> bool {
     vectorized(

@@ -92,6 +92,12 @@ impl Dynamics {
         self.matrix.range_of_rows(self.pairs(state))
     }
 
+    /// Where those transitions lead.
+    #[inline(always)]
+    pub fn successors(&self, state: usize) -> &[u32] {
+        &self.matrix.all_columns()[self.transitions(state)]
+    }
+
     pub fn state_of(&self, pair: usize) -> usize {
         self.first_pair.partition_point(|&first| first as usize <= pair) - 1
     }
@@ -107,6 +113,12 @@ impl Dynamics {
             let pairs = self.pairs(state).filter(move |&pair| keep(pair));
             pairs.flat_map(|pair| self.matrix.columns(pair).iter().copied())
         })
+    }
+
+    /// Which states the pairs that pass `keep` can lead to from a start distribution.
+    pub fn reachable(&self, start: &[f64], keep: impl Fn(usize) -> bool + Copy) -> Vec<bool> {
+        self.digraph(keep)
+            .reachable((0..start.len() as u32).filter(|&state| start[state as usize] > 0.0))
     }
 
     /// The model with only the pairs that pass `keep`, and the old number of each.

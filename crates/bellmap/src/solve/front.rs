@@ -71,8 +71,7 @@ struct Group {
 impl<'a> Front<'a> {
     pub fn new(mdp: Mdp<'a>) -> Self {
         let dynamics = mdp.dynamics;
-        let onwards =
-            |state| dynamics.matrix.all_columns()[dynamics.transitions(state)].iter().copied();
+        let onwards = |state| dynamics.successors(state).iter().copied();
         Self { mdp, predecessors: Digraph::new(dynamics.states(), onwards).reversed() }
     }
 
@@ -227,7 +226,7 @@ impl<'a> Front<'a> {
         let dynamics = self.mdp.dynamics;
         let (mut upstream, mut loops) = (Vec::with_capacity(8), 0);
         for (at, &state) in states.iter().enumerate() {
-            let onwards = &dynamics.matrix.all_columns()[dynamics.transitions(state as usize)];
+            let onwards = dynamics.successors(state as usize);
             loops |= u32::from(onwards.contains(&state)) << at;
             let before = self
                 .predecessors

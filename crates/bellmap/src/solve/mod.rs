@@ -58,9 +58,7 @@ impl Goal {
     /// The tolerance for an answer that has `error`. Values that come to nothing are measured by
     /// the rewards that cancelled in them, or else by the smallest reward there is.
     fn for_values(self, values: &[f64], error: f64, payoff: &Payoff) -> f64 {
-        let finite = values.iter().filter(|value| value.is_finite());
-        let wanted = self
-            .tolerance(finite.fold(payoff.cancellation, |largest, value| largest.max(value.abs())));
+        let wanted = self.tolerance(vector::largest_finite(values).max(payoff.cancellation));
         let rewards =
             payoff.expected.iter().filter(|reward| reward.is_normal()).map(|reward| reward.abs());
         match error <= wanted {
@@ -87,15 +85,14 @@ impl Mdp<'_> {
     pub fn optimum(self, goal: Goal, guess: Option<&[f64]>, watch: Watch) -> Result<Optimum> {
         let dynamics = self.dynamics;
         let mut values = vec![0.0; dynamics.states() + 1];
-        // A guess far beyond any value would only bring its own rounding.
-        let finite = guess.map(|_| self.payoff.expected.iter().filter(|reward| reward.is_finite()));
-        let plausible =
-            finite.map_or(0.0, |all| all.fold(0.0, |most, reward| reward.abs().max(most))) * 2.0
-                / (1.0 - self.gamma).max(1e-12);
-        for (state, &guess) in guess.unwrap_or_default().iter().enumerate().take(dynamics.states())
-        {
-            if guess.abs() <= plausible && !dynamics.pairs(state).is_empty() {
-                values[state] = guess;
+        if let Some(guess) = guess {
+            // A guess far beyond any value would only bring its own rounding.
+            let plausible =
+                vector::largest_finite(&self.payoff.expected) * 2.0 / (1.0 - self.gamma).max(1e-12);
+            for (state, &guess) in guess.iter().enumerate().take(dynamics.states()) {
+                if guess.abs() <= plausible && !dynamics.pairs(state).is_empty() {
+                    values[state] = guess;
+                }
             }
         }
         if self.gamma == 1.0 {

@@ -39,9 +39,7 @@ fn is_shallow(dynamics: &Dynamics) -> bool {
         let (mut met, mut layer, mut count) = (vec![false; n + 1], vec![root as u32], 0);
         met[n] = true;
         for _ in 0..many.max(1).ilog2() * 2 / 3 {
-            let onwards = layer.iter().flat_map(|&state| {
-                &dynamics.matrix.all_columns()[dynamics.transitions(state as usize)]
-            });
+            let onwards = layer.iter().flat_map(|&state| dynamics.successors(state as usize));
             layer = onwards
                 .copied()
                 .filter(|&next| !std::mem::replace(&mut met[next as usize], true))
@@ -141,10 +139,10 @@ impl<'a> Scout<'a> {
         if first && switched > LOCAL {
             let due =
                 self.mdp.gamma >= FAR_SIGHTED && self.credit >= self.cost(1.0) && !self.is_idle();
-            return Ok(due
-                && self
-                    .set_out(values.to_vec(), residual, values, enough, watch)
-                    .map(|()| true)?);
+            if due {
+                self.set_out(values.to_vec(), residual, values, enough, watch)?;
+            }
+            return Ok(due);
         }
         let stale = residual.iter().filter(|&&residual| residual > news.level).count();
         // News that is passed from one state to the next will take many more rounds.
