@@ -34,6 +34,7 @@ mod calculus;
 mod compare;
 mod error;
 mod linalg;
+mod memory;
 mod model;
 mod observer;
 mod parallel;

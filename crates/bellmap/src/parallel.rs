@@ -33,11 +33,6 @@ pub fn pool() -> &'static ThreadPool {
     }
 }
 
-/// Runs `job` in a pool, for libraries that would otherwise start rayon's global one.
-pub fn install<T: Send>(job: impl FnOnce() -> T + Send) -> T {
-    if in_pool() { job() } else { pool().install(job) }
-}
-
 /// Compiles `kernel` for each instruction set and runs the best. Mark it `#[inline(always)]`.
 #[inline(always)]
 pub fn vectorized<T>(kernel: impl FnOnce() -> T) -> T {
@@ -101,7 +96,7 @@ pub fn tabulate<T: Send + Clone + Default>(
     work: usize,
     item: impl Fn(usize) -> T + Sync + Send,
 ) -> Vec<T> {
-    let mut items = vec![T::default(); len];
+    let mut items = crate::memory::zeros(len);
     map(Blocks::new(len, work).split(&mut items), |(range, part)| {
         range.zip(part).for_each(|(i, slot)| *slot = item(i));
     });

@@ -46,8 +46,7 @@ impl Model {
             let part = shape.graph.part(|_, pair| payoff.allows(pair));
             let weighted = Weighted::new(&part.graph, self.gamma());
             let given = reward.on_transitions(shape);
-            let allowed = part.narrow(given[..].into()).into_owned();
-            let given_norm = weighted.norm(&allowed);
+            let allowed = part.narrow(given[..].into());
             let mut projector = Projector::new(weighted);
             let mut projection = projector.project(allowed, tol, watch)?;
             let mut potential = projector.potential(&mut projection);
@@ -63,16 +62,16 @@ impl Model {
                 };
                 canonical = crate::parallel::tabulate(rows.len(), rows.len(), on_row);
             }
-            let wanted = (tol * projection.norm).max(projection.rounding);
+
             let form = CanonicalForm {
                 model: self.clone(),
                 name: reward.name.clone(),
                 reward: canonical,
                 potential,
-                norms: (projection.norm, given_norm),
+                norms: (projection.norm, projection.given),
                 error_estimate: projection.error + projection.rounding,
             };
-            Ok(Outcome::new(form, projection.error, wanted))
+            Ok(Outcome::new(form, projection.error, projection.wanted))
         })
     }
 }

@@ -1,95 +1,100 @@
-//! Assembles gradᵀ W grad, reduced until it is positive definite.
+//! Assembles gradᵀ W grad, whole or reduced until it is positive definite.
 
 use super::Weighted;
 use super::structure::{self, Leaf};
-use crate::linalg::Sparse;
-use crate::linalg::conjugate::Stieltjes;
+use crate::linalg::stieltjes::{Solver, Stieltjes};
+use crate::linalg::{Merged, Sparse};
+use crate::parallel;
+
+/// Nearer to 1 than this, the discount no longer stiffens the modes that bottlenecks allow.
+const NEARLY_ONE: f64 = 0.9995;
+
+/// The transitions, added up by their two ends.
+pub struct Edges {
+    /// The weight from one free state to another.
+    weights: Sparse,
+    /// What loops, and transitions to a potential of 0, put on each state's diagonal.
+    ground: Vec<f64>,
+    gamma: f64,
+}
+
+impl Edges {
+    pub fn new(weighted: Weighted) -> Self {
+        let Weighted { graph, weights, gamma } = weighted;
+        let (n, successors) = (graph.states(), graph.successors());
+        let pinned = parallel::tabulate(n + 1, n, |state| state == n || weighted.is_pinned(state));
+        let merged = Merged::new(n, weights.len(), |state, row| {
+            let (range, mut ground) = (graph.dynamics.transitions(state), 0.0);
+            for (&next, &weight) in successors[range.clone()].iter().zip(&weights[range]) {
+                match next as usize {
+                    next if next == state => ground += weight * (1.0 - gamma).powi(2),
+                    next if pinned[next] || gamma == 0.0 => ground += weight,
+                    next if weight > 0.0 => row.add(next, [weight]),
+                    _ => {}
+                }
+            }
+            ground
+        });
+        Self { weights: merged.matrix, ground: merged.returned, gamma }
+    }
+
+    /// The matrix on the states that are not `fixed` at 0.
+    pub fn matrix(&self, fixed: &[bool]) -> Stieltjes {
+        let (n, gamma) = (self.ground.len(), self.gamma);
+        let incoming = self.weights.transposed(n);
+        let rows = Merged::new(n, 2 * incoming.entries(), |state, row| {
+            if fixed[state] {
+                return 0.0;
+            }
+            let mut ground = self.ground[state];
+            for (side, own) in [(&self.weights, 1.0), (&incoming, gamma * gamma)] {
+                for (other, weight) in side.row(state) {
+                    match fixed[other] {
+                        true => ground += own * weight,
+                        false => row.add(other, [gamma * weight, own * weight]),
+                    }
+                }
+            }
+            ground
+        });
+        rows.into()
+    }
+
+    /// That matrix's energy for a potential of ones, found with no cancellation.
+    fn constant_energy(&self, fixed: &[bool]) -> f64 {
+        let one = |state: usize| f64::from(!fixed[state]);
+        parallel::sum(self.ground.len(), |state| {
+            let edges = self.weights.row(state);
+            let terms = edges.map(|(next, w)| w * (self.gamma * one(next) - one(state)).powi(2));
+            self.ground[state] * one(state) + terms.sum::<f64>()
+        })
+    }
+}
 
 pub struct Laplacian {
     /// Over the states that are neither pinned, peeled nor anchors.
-    pub core: Stieltjes,
+    pub core: Solver,
     pub leaves: Vec<Leaf>,
     /// The rank of the gradient.
     pub rank: usize,
 }
 
-/// Sums entries by column, for one row after another.
-struct Accumulator {
-    sums: Vec<f64>,
-    touched: Vec<u32>,
-}
-
-impl Accumulator {
-    #[inline]
-    fn add(&mut self, column: usize, weight: f64) {
-        if self.sums[column] == 0.0 && weight > 0.0 {
-            self.touched.push(column as u32);
-        }
-        self.sums[column] += weight;
-    }
-
-    fn drain(&mut self) -> impl Iterator<Item = (u32, f64)> {
-        self.touched
-            .drain(..)
-            .map(|column| (column, std::mem::take(&mut self.sums[column as usize])))
-    }
-}
-
 impl Laplacian {
     pub fn new(weighted: Weighted) -> Self {
-        let Weighted { graph, weights, gamma } = weighted;
-        let n = graph.states();
-        let mut row = Accumulator { sums: vec![0.0; n], touched: Vec::new() };
-
-        // Transitions between two free states become edges. The rest hold one state to the ground.
-        let pinned: Vec<bool> =
-            (0..=n).map(|state| state == n || weighted.is_pinned(state)).collect();
-        let (mut edges, mut ground) = (Sparse::empty(n), vec![0.0; n]);
-        for (state, ground) in ground.iter_mut().enumerate() {
-            for t in graph.dynamics.transitions(state) {
-                match graph.successors()[t] as usize {
-                    next if next == state => *ground += weights[t] * (1.0 - gamma).powi(2),
-                    next if pinned[next] || gamma == 0.0 => *ground += weights[t],
-                    next => row.add(next, weights[t]),
-                }
-            }
-            edges.push_row(row.drain());
-        }
-
-        let leaves = structure::peel(&edges, &ground);
+        let (n, gamma) = (weighted.graph.states(), weighted.gamma);
+        let mut edges = Edges::new(weighted);
+        let leaves = structure::peel(&edges.weights, &edges.ground);
         if !leaves.is_empty() {
             let mut peeled = vec![false; n];
             leaves.iter().for_each(|leaf| peeled[leaf.state as usize] = true);
-            edges = edges.filtered(|state, next| !peeled[state] && !peeled[next]);
+            edges.weights = edges.weights.filtered(|state, next| !peeled[state] && !peeled[next]);
         }
+        let anchors = structure::anchors(&edges.weights, &edges.ground, gamma);
         let mut fixed = vec![false; n];
-        structure::anchors(&edges, &ground, gamma)
-            .iter()
-            .for_each(|&anchor| fixed[anchor as usize] = true);
-
-        let incoming = edges.transposed(n);
-        let (mut coupling, mut diagonal) = (Sparse::empty(n), ground);
-        let mut constant_energy = 0.0;
-        for state in 0..n {
-            if fixed[state] {
-                diagonal[state] = 0.0;
-            } else {
-                constant_energy += diagonal[state];
-                for (side, own) in [(&edges, 1.0), (&incoming, gamma * gamma)] {
-                    for (other, weight) in side.row(state) {
-                        diagonal[state] += own * weight;
-                        if fixed[other] {
-                            constant_energy += own * weight;
-                        } else {
-                            constant_energy += 0.5 * (1.0 - gamma).powi(2) * weight;
-                            row.add(other, gamma * weight);
-                        }
-                    }
-                }
-            }
-            coupling.push_row(row.drain());
-        }
-        let rank = leaves.len() + fixed.iter().filter(|&&fixed| !fixed).count();
-        Self { core: Stieltjes::new(diagonal, coupling, constant_energy), leaves, rank }
+        anchors.iter().for_each(|&anchor| fixed[anchor as usize] = true);
+        let (matrix, energy) = (edges.matrix(&fixed), edges.constant_energy(&fixed));
+        drop(edges);
+        let rank = leaves.len() + n - anchors.len();
+        Self { core: Solver::new(matrix, energy, gamma > NEARLY_ONE), leaves, rank }
     }
 }

@@ -1,7 +1,11 @@
 //! Gradient, divergence and Laplacian.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use crate::error::reject;
 use crate::linalg::vector;
+use crate::memory::zeros;
 use crate::model::Graph;
 use crate::parallel::{self, Blocks};
 use crate::{Kind, Model, Result};
@@ -26,6 +30,17 @@ impl<'a> Weighted<'a> {
         self.graph.kind == Kind::Model && (out.is_empty() || stays())
     }
 
+    /// Runs `job` on each block of states, with its transitions' entries and the first one's index.
+    fn in_blocks(&self, entries: &mut [f64], job: impl Fn(Range<usize>, &mut [f64], usize) + Sync) {
+        let dynamics = &self.graph.dynamics;
+        let blocks = Blocks::new(dynamics.states(), entries.len());
+        let range_of = |states| dynamics.matrix.range_of_rows(dynamics.pairs_of(states));
+        let parts = parallel::parts(entries, blocks.ranges().map(|states| range_of(states).len()));
+        parallel::map(blocks.ranges().zip(parts), |(states, part)| {
+            job(states.clone(), part, range_of(states).start)
+        });
+    }
+
     /// Sets each transition's entry to `rule(t, entry, state, successor)`.
     pub fn update(
         &self,
@@ -33,11 +48,7 @@ impl<'a> Weighted<'a> {
         rule: impl Fn(usize, f64, usize, usize) -> f64 + Sync,
     ) {
         let (dynamics, successors) = (&self.graph.dynamics, self.graph.successors());
-        let blocks = Blocks::new(dynamics.states(), successors.len());
-        let range_of = |states| dynamics.matrix.range_of_rows(dynamics.pairs_of(states));
-        let parts = parallel::parts(entries, blocks.ranges().map(|states| range_of(states).len()));
-        parallel::map(blocks.ranges().zip(parts), |(states, part)| {
-            let first = range_of(states.clone()).start;
+        self.in_blocks(entries, |states, part, first| {
             for state in states {
                 for t in dynamics.transitions(state) {
                     part[t - first] = rule(t, part[t - first], state, successors[t] as usize);
@@ -46,17 +57,39 @@ impl<'a> Weighted<'a> {
         });
     }
 
-    /// Subtracts grad Φ from `reward`. The potential has the end's entry, which is 0.
-    pub fn subtract_gradient(&self, reward: &mut [f64], potential: &[f64]) {
-        self.update(reward, |_, r, state, next| {
-            r - (self.gamma * potential[next] - potential[state])
+    /// R − grad Φ, for a potential with the end's entry, which is 0.
+    ///
+    /// The gradient is rounded once, so a potential far larger than it leaves no noise behind.
+    pub fn subtract_gradient(&self, reward: Cow<[f64]>, potential: &[f64]) -> Vec<f64> {
+        let (mut rest, given) = match reward {
+            Cow::Owned(reward) => (reward, None),
+            Cow::Borrowed(reward) => (zeros(reward.len()), Some(reward)),
+        };
+        let (dynamics, successors) = (&self.graph.dynamics, self.graph.successors());
+        self.in_blocks(&mut rest, |states, part, first| {
+            if let Some(given) = given {
+                part.copy_from_slice(&given[first..][..part.len()]);
+            }
+            parallel::vectorized(
+                #[inline(always)]
+                || {
+                    for state in states {
+                        let (range, here) = (dynamics.transitions(state), potential[state]);
+                        let own = &mut part[range.start - first..range.end - first];
+                        for (r, &next) in own.iter_mut().zip(&successors[range]) {
+                            *r -= self.gamma.mul_add(potential[next as usize], -here);
+                        }
+                    }
+                },
+            )
         });
+        rest
     }
 
     /// Proposition 5: reward flowing out of each state, less the discounted reward flowing in.
     pub fn divergence(&self, reward: &[f64]) -> Vec<f64> {
         let (dynamics, successors) = (&self.graph.dynamics, self.graph.successors());
-        let mut divergence = vec![0.0; dynamics.states() + 1];
+        let mut divergence = zeros::<f64>(dynamics.states() + 1);
         for state in 0..dynamics.states() {
             let mut out = 0.0;
             for t in dynamics.transitions(state) {
@@ -74,7 +107,16 @@ impl<'a> Weighted<'a> {
         divergence
     }
 
+    /// Equation 9.
+    pub fn inner(&self, a: &[f64], b: &[f64]) -> f64 {
+        vector::weighted_dot(self.weights, a, b)
+    }
+
     pub fn norm(&self, reward: &[f64]) -> f64 {
+        let square = self.inner(reward, reward);
+        if (1e-200..1e300).contains(&square) {
+            return square.sqrt();
+        }
         let unit = vector::binade(vector::largest(reward));
         let inverse = 1.0 / unit;
         unit * parallel::sum(reward.len(), |t| self.weights[t] * (reward[t] * inverse).powi(2))

@@ -1,16 +1,22 @@
 //! The split R = C(R) + grad Φ of Theorem 7, as weighted least squares.
 
+use std::borrow::Cow;
+
 use super::Weighted;
 use super::laplacian::Laplacian;
 use crate::Result;
 use crate::linalg::{NONE, vector};
+use crate::memory::zeros;
 use crate::observer::Watch;
-use crate::parallel;
 
 /// A solve cuts the squared error by at most this, and the next starts from the true residual.
 const ONE_SOLVE: f64 = 1e-26;
 /// The squared norm that is left is known only to this share of the one that a solve began with.
 const CANCELLATION: f64 = 1e-13;
+
+const ROUNDING: f64 = 4.0 * f64::EPSILON;
+/// A reward is taken to have been rounded beside its potential, up to this many times its size.
+const LARGEST_POTENTIAL: f64 = 1e7;
 
 /// Takes the gradient out of one reward after another, on one Laplacian.
 pub(crate) struct Projector<'a> {
@@ -25,10 +31,14 @@ pub(crate) struct Projection {
     pub core_potential: Vec<f64>,
     /// The mean that each leaf's edge lost.
     absorbed: Vec<f64>,
+    /// ‖R‖.
+    pub given: f64,
     /// ‖C(R)‖.
     pub norm: f64,
     /// An estimate of the error of C(R) in the weighted norm.
     pub error: f64,
+    /// The error that meets the tolerance.
+    pub wanted: f64,
     /// The error that rounding the reward and its gradient leaves in any case.
     pub rounding: f64,
 }
@@ -43,57 +53,58 @@ impl<'a> Projector<'a> {
     }
 
     /// `tol` is the error allowed as a share of ‖C(R)‖.
-    pub fn project(&mut self, mut reward: Vec<f64>, tol: f64, watch: Watch) -> Result<Projection> {
+    pub fn project(
+        &mut self,
+        mut reward: Cow<[f64]>,
+        tol: f64,
+        watch: Watch,
+    ) -> Result<Projection> {
         let weighted = self.weighted;
         let n = weighted.graph.states();
-        let mut rounding = 4.0 * f64::EPSILON * weighted.norm(&reward);
+        let given = weighted.norm(&reward);
         let owner = self.owners();
         let mut absorbed = vec![0.0; self.laplacian.leaves.len()];
         self.absorb(&owner, &mut reward, &mut absorbed);
-        let mut potential = vec![0.0; n + 1];
-        let (mut norm, mut error) = (weighted.norm(&reward), f64::INFINITY);
+        let mut norm = if absorbed.is_empty() { given } else { weighted.norm(&reward) };
+        let (mut potential, mut error, mut size) = (Vec::new(), f64::INFINITY, given);
+        // The recurred residual drifts from the true one by the rounding of the step, and the
+        // Laplacian's softest mode magnifies that. The discount alone gives a stiffness (1 − γ)².
+        let softest = if self.laplacian.core.is_even() { 1e-2 } else { 1e-6 };
+        let discounted = if weighted.gamma < 1.0 { 1.0 - weighted.gamma } else { 1.0 };
+        let drift = ROUNDING / discounted.clamp(1e-8, softest);
         loop {
             let unit = vector::binade(norm);
             let mut rhs = weighted.divergence(&reward);
             rhs.iter_mut().for_each(|x| *x /= -unit);
-            let (square, floor) = ((norm / unit).powi(2), (0.1 * rounding / unit).powi(2));
+            let attainable = ROUNDING * size.min(LARGEST_POTENTIAL * given);
+            let (square, floor) = ((norm / unit).powi(2), (0.1 * attainable / unit).powi(2));
             let wanted = |gained: f64| {
-                (0.25 * tol * tol * (square - gained).max(CANCELLATION * square))
+                (0.5 * tol * tol * (square - gained).max(CANCELLATION * square))
                     .max(floor)
                     .max(ONE_SOLVE * square)
             };
-            let mut step = vec![0.0; n + 1];
+            let mut step = zeros(n + 1);
             let remaining = self.laplacian.core.solve(rhs, &mut step, wanted, watch)?;
+            let held = vector::weighted_dot(self.laplacian.core.diagonal(), &step[..n], &step[..n]);
             step.iter_mut().for_each(|x| *x *= unit);
-            vector::update(&mut potential, &step, |x, step| x + step);
-            weighted.subtract_gradient(&mut reward, &step);
+            reward = weighted.subtract_gradient(reward, &step).into();
             self.absorb(&owner, &mut reward, &mut absorbed);
+            vector::update(&mut step, &potential, |step, earlier| step + earlier);
+            (potential, size, norm) = (step, size.max(unit * held.sqrt()), weighted.norm(&reward));
 
-            let held = parallel::sum(n, |state| {
-                let out: f64 =
-                    weighted.weights[weighted.graph.dynamics.transitions(state)].iter().sum();
-                out * (step[state] / unit).powi(2)
-            });
-            rounding = rounding.max(4.0 * f64::EPSILON * unit * held.sqrt());
-            norm = weighted.norm(&reward);
-            // The recurred residual drifts from the true one by the rounding of the step, and the
-            // Laplacian's softest mode, whose stiffness is about (1 − γ)², magnifies that.
-            let drift = 4.0 * f64::EPSILON
-                / if weighted.gamma < 1.0 {
-                    (1.0 - weighted.gamma).clamp(1e-8, 1e-2)
-                } else {
-                    1e-3
-                };
             let left = unit * (remaining + drift * drift * held).sqrt();
             let stalled = left >= 0.5 * std::mem::replace(&mut error, left) || left.is_nan();
-            if error <= (tol * norm).max(rounding) || stalled {
+            let wanted = (tol * norm).max(ROUNDING * size.min(LARGEST_POTENTIAL * given));
+            if error <= wanted || stalled {
                 return Ok(Projection {
-                    canonical: reward,
+                    canonical: reward.into_owned(),
                     core_potential: potential,
                     absorbed,
+                    given,
                     norm,
                     error,
-                    rounding,
+                    wanted,
+                    rounding: ROUNDING * size,
                 });
             }
         }
@@ -109,7 +120,7 @@ impl<'a> Projector<'a> {
     }
 
     /// Moves the weighted mean of each leaf's edge from `reward` to `absorbed`.
-    fn absorb(&self, place: &[u32], reward: &mut [f64], absorbed: &mut [f64]) {
+    fn absorb(&self, place: &[u32], reward: &mut Cow<[f64]>, absorbed: &mut [f64]) {
         if absorbed.is_empty() {
             return;
         }
@@ -125,29 +136,33 @@ impl<'a> Projector<'a> {
                 *mean += (reward[t] - *mean) * (weights[t] / *total);
             }
         }
-        self.weighted.update(reward, |t, r, state, next| {
+        self.weighted.update(reward.to_mut(), |t, r, state, next| {
             owner(t, state, next).map_or(r, |leaf| r - means[leaf].0)
         });
         absorbed.iter_mut().zip(means).for_each(|(absorbed, (mean, _))| *absorbed += mean);
     }
 
-    /// Gives the leaves their potentials. Down a long dangling chain these can overflow.
+    /// Takes Φ, with the leaves' filled in. Down a long dangling chain these can overflow.
     pub fn potential(&self, projection: &mut Projection) -> Vec<f64> {
         let Weighted { weights, gamma, .. } = self.weighted;
         let leaves = &self.laplacian.leaves;
-        let mut own = vec![0.0; projection.core_potential.len()];
+        let core = std::mem::take(&mut projection.core_potential);
+        if leaves.is_empty() {
+            return core;
+        }
+        let mut own = vec![0.0; core.len()];
         for (leaf, mean) in leaves.iter().zip(&projection.absorbed).rev() {
             let stem = own[leaf.stem as usize];
             own[leaf.state as usize] =
                 if leaf.is_source { gamma * stem - mean } else { (mean + stem) / gamma };
         }
-        if !leaves.is_empty() && weights.contains(&0.0) {
+        if weights.contains(&0.0) {
             let shape = |t: usize, r, state: usize, next: usize| {
                 if weights[t] > 0.0 { r } else { r - (gamma * own[next] - own[state]) }
             };
             self.weighted.update(&mut projection.canonical, shape);
         }
-        vector::update(&mut own, &projection.core_potential, |own, core| own + core);
+        vector::update(&mut own, &core, |own, core| own + core);
         own
     }
 }

@@ -81,6 +81,9 @@ pub fn anchors(edges: &Sparse, ground: &[f64], gamma: f64) -> Vec<u32> {
             (forest.held[state], forest.held[next as usize]) = (held, held);
         }
     }
+    if (0..n).all(|state| forest.held[state]) {
+        return Vec::new();
+    }
     let mut top = vec![(i32::MIN, NONE); n];
     for state in 0..n {
         if !forest.held[state] {

@@ -135,11 +135,10 @@ impl Fitter<'_> {
             }));
             drop(slack);
             let mut projector = Projector::new(Weighted { weights: &weights, ..self.weighted });
-            let projection = projector.project(residual, 1e-6, self.watch)?;
+            let projection = projector.project(residual.into(), 1e-6, self.watch)?;
             (residual, errors) = (projection.canonical, (projection.error, 0.0));
             if let Some(old) = direction.take() {
-                direction =
-                    Some(projector.project(old.into_owned(), 1e-9, self.watch)?.canonical.into());
+                direction = Some(projector.project(old, 1e-9, self.watch)?.canonical.into());
             }
         }
         Ok(Fit::Unsettled)

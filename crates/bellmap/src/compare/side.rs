@@ -43,7 +43,7 @@ impl<'a> Side<'a> {
             surroundings[next] = surroundings[next].max(magnitude[t]);
         }
         surroundings[end] = 0.0;
-        let form = projector.project(on_transitions.to_vec(), 0.0, watch)?;
+        let form = projector.project(on_transitions[..].into(), 0.0, watch)?;
         let precision = Precision::of(reward.as_given());
         Ok(Self {
             name: &reward.name,

@@ -2,15 +2,16 @@
 
 mod bicgstab;
 mod chain;
-pub mod conjugate;
+
 pub mod digraph;
 mod ilu;
 pub mod resolvent;
 mod sparse;
+pub mod stieltjes;
 pub mod vector;
 
 pub use chain::Chain;
-pub use sparse::Sparse;
+pub use sparse::{Merged, Sparse};
 
 /// Stands for "no such index".
 pub const NONE: u32 = u32::MAX;

@@ -34,6 +34,27 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     sums.iter().sum()
 }
 
+/// The sum of `weights[i] * a[i] * b[i]`.
+pub fn weighted_dot(weights: &[f64], a: &[f64], b: &[f64]) -> f64 {
+    const STRETCH: usize = 256;
+    let sums = parallel::map(Blocks::new(a.len(), a.len() / 2).ranges(), |range| {
+        vectorized(
+            #[inline(always)]
+            || {
+                let (mut sum, mut scaled) = (0.0, [0.0; STRETCH]);
+                for start in range.clone().step_by(STRETCH) {
+                    let at = start..range.end.min(start + STRETCH);
+                    let terms = weights[at.clone()].iter().zip(&a[at.clone()]);
+                    scaled.iter_mut().zip(terms).for_each(|(scaled, (w, a))| *scaled = w * a);
+                    sum += dot_here(&scaled[..at.len()], &b[at]);
+                }
+                sum
+            },
+        )
+    });
+    sums.iter().sum()
+}
+
 /// Replaces each `y[i]` with `rule(y[i], x[i])`, for as many entries as `x` has.
 pub fn update(y: &mut [f64], x: &[f64], rule: impl Fn(f64, f64) -> f64 + Sync + Send) {
     parallel::map(Blocks::new(x.len(), x.len() / 2).split(y), |(range, y)| {

@@ -1,12 +1,16 @@
 //! Compressed sparse rows.
 
+mod merge;
 mod product;
 mod select;
 
 use std::ops::Range;
 
+pub use merge::Merged;
+
 use super::vector::LANES;
 use super::{NONE, accumulate, span_of};
+use crate::memory::zeros;
 use crate::parallel::{self, Blocks};
 
 /// A matrix in compressed rows.
@@ -110,14 +114,14 @@ impl Sparse {
 
     /// The transpose of the first `height` columns, as a matrix of the same width as this one.
     pub fn transposed(&self, height: usize) -> Self {
-        let mut offsets = vec![0; height + 1];
+        let mut offsets = zeros(height + 1);
         for &column in self.columns.iter().filter(|&&column| (column as usize) < height) {
             offsets[column as usize + 1] += 1;
         }
         accumulate(&mut offsets);
         let mut free = offsets.clone();
         let total = offsets[height] as usize;
-        let (mut columns, mut values) = (vec![0; total], vec![0.0; total]);
+        let (mut columns, mut values) = (zeros(total), zeros(total));
         for row in 0..self.height() {
             for (column, value) in self.row(row).filter(|&(column, _)| column < height) {
                 let at = free[column] as usize;
@@ -164,10 +168,6 @@ impl Sparse {
     pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> + Clone {
         let entries = self.columns(row).iter().zip(&self.values[self.range(row)]);
         entries.map(|(&column, &value)| (column as usize, value))
-    }
-
-    pub fn all_offsets(&self) -> &[u32] {
-        &self.offsets
     }
 
     pub fn all_columns(&self) -> &[u32] {

@@ -104,17 +104,25 @@ impl Product<'_> {
     /// The product of a row with fewer entries than there are lanes.
     #[inline(always)]
     fn short(&self, columns: &[u32], values: &[f64]) -> f64 {
-        let term = |k: usize| values[k] * self.at(columns[k]);
-        let four = || (term(0) + term(1)) + (term(2) + term(3));
+        // Closures here would not always be inlined.
+        macro_rules! term {
+            ($k:literal) => {
+                values[$k] * self.at(columns[$k])
+            };
+            ($k:literal, $l:literal) => {
+                term!($k) + term!($l)
+            };
+        }
+
         match values.len() {
             0 => 0.0,
-            1 => term(0),
-            2 => term(0) + term(1),
-            3 => term(0) + term(1) + term(2),
-            4 => four(),
-            5 => four() + term(4),
-            6 => four() + (term(4) + term(5)),
-            _ => four() + (term(4) + term(5) + term(6)),
+            1 => term!(0),
+            2 => term!(0, 1),
+            3 => term!(0, 1) + term!(2),
+            4 => term!(0, 1) + term!(2, 3),
+            5 => term!(0, 1) + term!(2, 3) + term!(4),
+            6 => term!(0, 1) + term!(2, 3) + term!(4, 5),
+            _ => term!(0, 1) + term!(2, 3) + (term!(4, 5) + term!(6)),
         }
     }
 

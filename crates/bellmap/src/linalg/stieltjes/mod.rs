@@ -1,0 +1,85 @@
+//! Positive definite matrices with no positive entry off the diagonal, such as gradᵀ W grad.
+//!
+//! [`Solver`] tries conjugate gradients scaled by the diagonal, which nothing beats on a graph that
+//! mixes well. If that is slow, or could be blind to a soft mode, it builds a multigrid hierarchy.
+
+mod aggregate;
+mod conjugate;
+mod eliminate;
+mod lanczos;
+mod multigrid;
+mod solver;
+
+pub use solver::Solver;
+
+use super::{Merged, Sparse};
+use crate::parallel;
+
+/// A sum of positive semidefinite terms: one on each edge's two ends, and one on each node.
+///
+/// The discounted Laplacian is not diagonally dominant, and the constant is not its smooth vector:
+/// across a heavy transition, the potential wants to change by a factor γ. Keeping each edge's
+/// share of the diagonal tells coarsening that factor, and spares it the subtractions that would
+/// lose a light edge beside a heavy one.
+pub struct Stieltjes {
+    /// The entries off the diagonal, negated.
+    pub coupling: Sparse,
+    /// For each of those, what its edge adds to its row's diagonal.
+    own: Vec<f64>,
+    /// The rest of the diagonal.
+    ground: Vec<f64>,
+    /// An unknown with a diagonal of 0 stays 0.
+    pub diagonal: Vec<f64>,
+}
+
+/// One end of an edge.
+#[derive(Clone, Copy)]
+struct Link {
+    other: usize,
+    coupling: f64,
+    own: f64,
+}
+
+impl From<Merged> for Stieltjes {
+    /// From rows that add up coupling and own share, and return their ground.
+    fn from(Merged { matrix: coupling, seconds: own, returned: ground }: Merged) -> Self {
+        let diagonal = parallel::tabulate(ground.len(), own.len(), |i| {
+            ground[i] + own[coupling.range(i)].iter().sum::<f64>()
+        });
+        Self { coupling, own, ground, diagonal }
+    }
+}
+
+impl Stieltjes {
+    fn size(&self) -> usize {
+        self.diagonal.len()
+    }
+
+    fn degree(&self, node: usize) -> usize {
+        self.coupling.range(node).len()
+    }
+
+    #[inline(always)]
+    fn links(&self, node: usize) -> impl Iterator<Item = Link> + Clone {
+        let entries = self.coupling.row(node).zip(&self.own[self.coupling.range(node)]);
+        entries.map(|((other, coupling), &own)| Link { other, coupling, own })
+    }
+}
+
+/// Between a level and the next coarser one.
+struct Transfer {
+    /// Interpolates.
+    up: Sparse,
+    /// Its transpose.
+    down: Sparse,
+}
+
+impl Transfer {
+    fn new(up: Sparse, coarse: usize) -> Self {
+        Self { down: up.transposed(coarse), up }
+    }
+}
+
+fn invert(x: f64) -> f64 {
+    if x >= f64::MIN_POSITIVE { 1.0 / x } else { 0.0 }
+}
