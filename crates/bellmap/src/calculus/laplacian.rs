@@ -47,11 +47,15 @@ impl Edges {
                 return 0.0;
             }
             let mut ground = self.ground[state];
-            for (side, own) in [(&self.weights, 1.0), (&incoming, gamma * gamma)] {
+            let sides = [
+                (&self.weights, 1.0, 1.0 - gamma),
+                (&incoming, gamma * gamma, gamma * (gamma - 1.0)),
+            ];
+            for (side, own, excess) in sides {
                 for (other, weight) in side.row(state) {
                     match fixed[other] {
                         true => ground += own * weight,
-                        false => row.add(other, [gamma * weight, own * weight]),
+                        false => row.add(other, [gamma * weight, excess * weight]),
                     }
                 }
             }

@@ -87,24 +87,39 @@ impl<'a> Weighted<'a> {
     }
 
     /// Proposition 5: reward flowing out of each state, less the discounted reward flowing in.
-    pub fn divergence(&self, reward: &[f64]) -> Vec<f64> {
+    ///
+    /// `EXACT` carries every rounding error along, for when heavy flows cancel beside light ones.
+    pub fn divergence<const EXACT: bool>(&self, reward: &[f64]) -> Vec<f64> {
         let (dynamics, successors) = (&self.graph.dynamics, self.graph.successors());
-        let mut divergence = zeros::<f64>(dynamics.states() + 1);
-        for state in 0..dynamics.states() {
-            let mut out = 0.0;
-            for t in dynamics.transitions(state) {
-                let (flow, next) = (self.weights[t] * reward[t], successors[t] as usize);
-                if next == state {
-                    out += (1.0 - self.gamma) * flow;
-                } else {
-                    out += flow;
-                    divergence[next] -= self.gamma * flow;
+        let n = dynamics.states();
+        let (mut sums, mut lost) =
+            (zeros::<f64>(n + 1), zeros::<f64>(if EXACT { n + 1 } else { 0 }));
+        parallel::vectorized(
+            #[inline(always)]
+            || {
+                for state in 0..n {
+                    let mut out = 0.0;
+                    for t in dynamics.transitions(state) {
+                        let (flow, next) = (self.weights[t] * reward[t], successors[t] as usize);
+                        let inflow = -self.gamma * flow;
+                        if EXACT {
+                            lost[state] += vector::add_exactly(&mut sums[state], flow);
+                            lost[next] += vector::add_exactly(&mut sums[next], inflow)
+                                + (-self.gamma).mul_add(flow, -inflow);
+                        } else if next == state {
+                            out += (1.0 - self.gamma) * flow;
+                        } else {
+                            out += flow;
+                            sums[next] += inflow;
+                        }
+                    }
+                    sums[state] += out;
                 }
-            }
-            divergence[state] += out;
-        }
-        divergence.pop();
-        divergence
+            },
+        );
+        vector::update(&mut sums, &lost, |sum, lost| sum + lost);
+        sums.pop();
+        sums
     }
 
     /// Equation 9.
@@ -169,7 +184,7 @@ impl Model {
             reject!("the reward of row {row} is {}; it must be finite", reward[row]);
         }
         let weighted = Weighted::new(&self.shape.graph, self.gamma());
-        let mut divergence = weighted.divergence(&self.shape.merge(reward));
+        let mut divergence = weighted.divergence::<true>(&self.shape.merge(reward));
         (0..divergence.len())
             .filter(|&state| weighted.is_pinned(state))
             .for_each(|state| divergence[state] = 0.0);

@@ -74,7 +74,10 @@ impl<'a> Projector<'a> {
         let drift = ROUNDING / discounted.clamp(1e-8, softest);
         loop {
             let unit = vector::binade(norm);
-            let mut rhs = weighted.divergence(&reward);
+            let mut rhs = match potential.is_empty() {
+                true => weighted.divergence::<false>(&reward),
+                false => weighted.divergence::<true>(&reward),
+            };
             rhs.iter_mut().for_each(|x| *x /= -unit);
             let attainable = ROUNDING * size.min(LARGEST_POTENTIAL * given);
             let (square, floor) = ((norm / unit).powi(2), (0.1 * attainable / unit).powi(2));

@@ -65,14 +65,19 @@ pub fn update(y: &mut [f64], x: &[f64], rule: impl Fn(f64, f64) -> f64 + Sync + 
     });
 }
 
+/// Adds `term` to `sum`, and returns what rounding lost.
+#[inline(always)]
+pub fn add_exactly(sum: &mut f64, term: f64) -> f64 {
+    let before = std::mem::replace(sum, *sum + term);
+    let added = *sum - before;
+    (before - (*sum - added)) + (term - added)
+}
+
 /// A sum with its rounding errors added back, so that its own error does not grow with its length.
 pub fn compensated_sum(terms: impl Iterator<Item = f64>) -> f64 {
     let (mut sum, mut lost) = (0.0, 0.0);
     for term in terms {
-        let next = sum + term;
-        let added = next - sum;
-        lost += (sum - (next - added)) + (term - added);
-        sum = next;
+        lost += add_exactly(&mut sum, term);
     }
     if sum.is_finite() { sum + lost } else { sum }
 }

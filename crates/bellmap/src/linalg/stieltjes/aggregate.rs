@@ -28,13 +28,13 @@ struct Aggregates<'a> {
 impl Aggregates<'_> {
     fn strong(&self, node: usize) -> impl Iterator<Item = Link> + Clone {
         let threshold = self.threshold[node];
-        self.matrix.links(node).filter(move |link| link.own >= threshold)
+        self.matrix.links(node).filter(move |link| link.own() >= threshold)
     }
 
     /// Whether the edge's other end is free, and finds the edge strong.
     fn follows(&self, link: Link) -> bool {
         self.of[link.other] == NONE
-            && link.coupling * (link.coupling / link.own) >= self.threshold[link.other]
+            && link.coupling * (link.coupling * invert(link.own())) >= self.threshold[link.other]
     }
 
     fn found(&mut self, root: usize) {
@@ -42,7 +42,7 @@ impl Aggregates<'_> {
         for link in self.matrix.links(root) {
             if self.follows(link) {
                 (self.of[link.other], self.ratio[link.other]) =
-                    (self.count, link.own / link.coupling);
+                    (self.count, link.own() / link.coupling);
             }
         }
         self.count += 1;
@@ -50,7 +50,7 @@ impl Aggregates<'_> {
 
     fn join(&mut self, node: usize, link: Link) {
         self.of[node] = self.of[link.other];
-        self.ratio[node] = self.ratio[link.other] * link.coupling * invert(link.own);
+        self.ratio[node] = self.ratio[link.other] * link.coupling * invert(link.own());
     }
 
     fn gather(&mut self) {
@@ -71,7 +71,7 @@ impl Aggregates<'_> {
             }
             let heaviest = |wanted: &dyn Fn(usize) -> bool| {
                 let links = self.strong(node).filter(|link| wanted(link.other));
-                links.max_by(|a, b| a.own.total_cmp(&b.own))
+                links.max_by(|a, b| a.own().total_cmp(&b.own()))
             };
             if let Some(link) = heaviest(&|other| self.of[other] < LEFT_OUT && !late[other]) {
                 self.join(node, link);
@@ -94,9 +94,9 @@ impl Stieltjes {
     pub(super) fn aggregate(&self) -> (Transfer, Self) {
         let (n, entries) = (self.size(), self.coupling.entries());
         let threshold = parallel::tabulate(n, entries, |node| {
-            let heaviest = self.own[self.coupling.range(node)].iter();
+            let heaviest = self.links(node).map(Link::own);
             STRONG
-                * heaviest.fold(f64::MIN_POSITIVE, |most, &own| if own > most { own } else { most })
+                * heaviest.fold(f64::MIN_POSITIVE, |most, own| if own > most { own } else { most })
         });
         let is_grounded = |node: usize| self.ground[node] >= GROUNDED * self.diagonal[node];
         let of = (0..n).map(|node| if is_grounded(node) { LEFT_OUT } else { NONE }).collect();
@@ -115,11 +115,13 @@ impl Stieltjes {
             for (node, here) in transfer.down.row(aggregate) {
                 ground += here * here * self.ground[node];
                 for link in self.links(node) {
-                    let terms = [here * ratio[link.other] * link.coupling, here * here * link.own];
+                    let there = ratio[link.other];
+                    let excess = here * (here * link.excess + (here - there) * link.coupling);
                     match of[link.other] {
-                        LEFT_OUT => ground += terms[1],
-                        same if same as usize == aggregate => inside += terms[1] - terms[0],
-                        other => row.add(other as usize, terms),
+                        other if other == LEFT_OUT || other as usize == aggregate => {
+                            inside += excess
+                        }
+                        other => row.add(other as usize, [here * there * link.coupling, excess]),
                     }
                 }
             }

@@ -1,5 +1,7 @@
 //! Flexible conjugate gradients, one step at a time, with as few passes over memory as it can.
 
+use std::ops::Range;
+
 use super::multigrid::Coarse;
 use super::{Stieltjes, invert};
 use crate::linalg::vector::{LANES, add_lanes, dot_here, update};
@@ -9,7 +11,7 @@ use crate::parallel::{self, Blocks, vectorized};
 /// Damps the Jacobi smoother. The scaled matrix has no eigenvalue above 2.
 const DAMPING: f64 = 0.85;
 
-pub enum Preconditioner {
+enum Preconditioner {
     /// The inverse diagonal, plus this inverse energy of the constant vector, which is the one
     /// slow mode of a graph that mixes well.
     Scaling(f64),
@@ -20,6 +22,8 @@ pub enum Preconditioner {
 pub struct Conjugate {
     pub matrix: Stieltjes,
     preconditioner: Preconditioner,
+    /// With these, products are taken on differences, which is slower but keeps the soft modes.
+    row_sums: Option<Vec<f64>>,
     /// The damped inverse diagonal.
     inverse: Vec<f64>,
     x: Vec<f64>,
@@ -40,15 +44,23 @@ pub struct Conjugate {
 }
 
 impl Conjugate {
-    pub fn scaled(matrix: Stieltjes, constant_energy: f64) -> Self {
-        Self::new(matrix, Preconditioner::Scaling(DAMPING * invert(constant_energy)))
+    pub fn scaled(matrix: Stieltjes, constant_energy: f64, is_even: bool) -> Self {
+        Self::new(matrix, Preconditioner::Scaling(DAMPING * invert(constant_energy)), is_even)
     }
 
-    pub fn new(matrix: Stieltjes, preconditioner: Preconditioner) -> Self {
+    pub fn cycled(matrix: Stieltjes, coarse: Box<Coarse>, is_even: bool) -> Self {
+        let mut method = Self::new(matrix, Preconditioner::Cycle(coarse), is_even);
+        // Only coarsening needs it.
+        method.matrix.excess = Vec::new();
+        method
+    }
+
+    fn new(matrix: Stieltjes, preconditioner: Preconditioner, is_even: bool) -> Self {
         let n = matrix.size();
         let cycles = usize::from(matches!(preconditioner, Preconditioner::Cycle(_)));
         Self {
             inverse: parallel::tabulate(n, n, |i| DAMPING * invert(matrix.diagonal[i])),
+            row_sums: (!is_even).then(|| matrix.row_totals(|link| link.excess)),
             matrix,
             preconditioner,
             x: zeros(n),
@@ -99,10 +111,7 @@ impl Conjugate {
 
     /// Lets `rule` change each block of x and the residual, given those of the direction, its image
     /// and the inverse diagonal. Renews what follows from the residual while it is in the cache.
-    fn revise(
-        &mut self,
-        rule: impl Fn([&mut [f64]; 2], [&[f64]; 3], std::ops::Range<usize>) + Sync,
-    ) {
+    fn revise(&mut self, rule: impl Fn([&mut [f64]; 2], [&[f64]; 3], Range<usize>) + Sync) {
         let blocks = Blocks::new(self.x.len(), 4 * self.x.len());
         let tasks = blocks
             .split(&mut self.x)
@@ -164,12 +173,23 @@ impl Conjugate {
     /// Moves along the direction. Returns the step's length, which is 0 if rounding allows none.
     pub fn advance(&mut self) -> f64 {
         let (matrix, p) = (&self.matrix, &self.direction);
-        let finish = |i: usize, sum: f64| matrix.diagonal[i] * p[i] - sum;
-        [self.energy] = total(
-            matrix
-                .coupling
-                .apply(p, &mut self.image, finish, |range, image| [dot_here(image, &p[range])]),
-        );
+        let energy = |range: Range<usize>, image: &[f64]| [dot_here(image, &p[range])];
+        [self.energy] = total(match &self.row_sums {
+            None => {
+                let finish = |i: usize, sum: f64| matrix.diagonal[i] * p[i] - sum;
+                matrix.coupling.apply(p, &mut self.image, finish, energy)
+            }
+            Some(sums) => {
+                parallel::map(matrix.coupling.blocks().split(&mut self.image), |(range, image)| {
+                    for (i, image) in range.clone().zip(image.iter_mut()) {
+                        let pulls =
+                            matrix.coupling.row(i).map(|(j, coupling)| coupling * (p[i] - p[j]));
+                        *image = sums[i] * p[i] + pulls.sum::<f64>();
+                    }
+                    energy(range, image)
+                })
+            }
+        });
         let alpha = self.rho * invert(self.energy);
         if !(alpha > 0.0 && alpha.is_finite()) {
             return 0.0;

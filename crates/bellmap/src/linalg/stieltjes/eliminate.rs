@@ -58,18 +58,21 @@ impl Stieltjes {
             let mut ground = self.ground[node];
             for near in self.links(node) {
                 if number[near.other] != NONE {
-                    row.add(number[near.other] as usize, [near.coupling, near.own]);
+                    row.add(number[near.other] as usize, [near.coupling, near.excess]);
                     continue;
                 }
                 let inverse = inverse_pivots[near.other];
-                ground += near.own * (self.ground[near.other] * inverse);
+                ground += near.own().max(0.0) * (self.ground[near.other] * inverse);
                 for far in self.links(near.other) {
-                    let terms =
-                        [near.coupling * (far.coupling * inverse), near.own * (far.own * inverse)];
+                    let excess = near.excess * (far.own() * inverse)
+                        + near.coupling * (far.excess * inverse);
                     if far.other == node {
-                        ground += (terms[1] - terms[0]).max(0.0);
+                        ground += excess.max(0.0);
                     } else {
-                        row.add(number[far.other] as usize, terms);
+                        row.add(
+                            number[far.other] as usize,
+                            [near.coupling * (far.coupling * inverse), excess],
+                        );
                     }
                 }
             }

@@ -19,13 +19,13 @@ use crate::parallel;
 ///
 /// The discounted Laplacian is not diagonally dominant, and the constant is not its smooth vector:
 /// across a heavy transition, the potential wants to change by a factor γ. Keeping each edge's
-/// share of the diagonal tells coarsening that factor, and spares it the subtractions that would
-/// lose a light edge beside a heavy one.
+/// share of the diagonal tells coarsening that factor. Keeping it as its excess over the coupling
+/// avoids the cancellation that would lose a light edge beside a heavy one, or a discount near 1.
 pub struct Stieltjes {
     /// The entries off the diagonal, negated.
     pub coupling: Sparse,
-    /// For each of those, what its edge adds to its row's diagonal.
-    own: Vec<f64>,
+    /// For each of those, how much more than it its edge adds to its row's diagonal.
+    excess: Vec<f64>,
     /// The rest of the diagonal.
     ground: Vec<f64>,
     /// An unknown with a diagonal of 0 stays 0.
@@ -37,22 +37,29 @@ pub struct Stieltjes {
 struct Link {
     other: usize,
     coupling: f64,
-    own: f64,
+    excess: f64,
+}
+
+impl Link {
+    /// What the edge adds to this end's diagonal.
+    #[inline(always)]
+    fn own(self) -> f64 {
+        self.coupling + self.excess
+    }
 }
 
 impl From<Merged> for Stieltjes {
-    /// From rows that add up coupling and own share, and return their ground.
-    fn from(Merged { matrix: coupling, seconds: own, returned: ground }: Merged) -> Self {
-        let diagonal = parallel::tabulate(ground.len(), own.len(), |i| {
-            ground[i] + own[coupling.range(i)].iter().sum::<f64>()
-        });
-        Self { coupling, own, ground, diagonal }
+    /// From rows that add up coupling and excess, and return their ground.
+    fn from(Merged { matrix: coupling, seconds: excess, returned: ground }: Merged) -> Self {
+        let mut matrix = Self { coupling, excess, ground, diagonal: Vec::new() };
+        matrix.diagonal = matrix.row_totals(|link| link.own().max(0.0));
+        matrix
     }
 }
 
 impl Stieltjes {
     fn size(&self) -> usize {
-        self.diagonal.len()
+        self.ground.len()
     }
 
     fn degree(&self, node: usize) -> usize {
@@ -61,8 +68,15 @@ impl Stieltjes {
 
     #[inline(always)]
     fn links(&self, node: usize) -> impl Iterator<Item = Link> + Clone {
-        let entries = self.coupling.row(node).zip(&self.own[self.coupling.range(node)]);
-        entries.map(|((other, coupling), &own)| Link { other, coupling, own })
+        let entries = self.coupling.row(node).zip(&self.excess[self.coupling.range(node)]);
+        entries.map(|((other, coupling), &excess)| Link { other, coupling, excess })
+    }
+
+    /// Each node's ground, plus a term for each of its links.
+    fn row_totals(&self, term: impl Fn(Link) -> f64 + Sync) -> Vec<f64> {
+        parallel::tabulate(self.size(), self.excess.len(), |node| {
+            self.ground[node] + self.links(node).map(&term).sum::<f64>()
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! The hierarchy: exact eliminations, then a core that a coarser hierarchy preconditions.
 
-use super::conjugate::{Conjugate, Preconditioner};
+use super::conjugate::Conjugate;
 use super::eliminate::Elimination;
 use super::{Stieltjes, Transfer};
 use crate::observer::Watch;
@@ -26,7 +26,7 @@ pub struct Coarse {
 
 impl Hierarchy {
     /// `allowance` is what a visit to this level may cost, in entries.
-    pub fn new(mut matrix: Stieltjes, allowance: f64, watch: Watch) -> Result<Self> {
+    pub fn new(mut matrix: Stieltjes, allowance: f64, is_even: bool, watch: Watch) -> Result<Self> {
         let mut rounds = Vec::new();
         while let Some((round, rest)) = matrix.eliminate() {
             watch.check("coarsening", None)?;
@@ -34,17 +34,17 @@ impl Hierarchy {
             matrix = rest;
         }
         if matrix.size() == 0 {
-            return Ok(Self { rounds, core: Conjugate::scaled(matrix, 0.0) });
+            return Ok(Self { rounds, core: Conjugate::scaled(matrix, 0.0, true) });
         }
         let (transfer, coarse) = matrix.aggregate();
-        (matrix.own, matrix.ground) = Default::default();
+
         watch.check("coarsening", None)?;
         let allowance = DECAY * allowance.max(matrix.coupling.cost());
         let steps = if 2.0 * coarse.coupling.cost() <= allowance { 2 } else { 1 };
         let (rhs, solution) = (vec![0.0; coarse.size()], vec![0.0; coarse.size() + 1]);
-        let hierarchy = Self::new(coarse, allowance / steps as f64, watch)?;
+        let hierarchy = Self::new(coarse, allowance / steps as f64, is_even, watch)?;
         let coarse = Box::new(Coarse { transfer, hierarchy, steps, rhs, solution });
-        Ok(Self { rounds, core: Conjugate::new(matrix, Preconditioner::Cycle(coarse)) })
+        Ok(Self { rounds, core: Conjugate::cycled(matrix, coarse, is_even) })
     }
 
     /// Solves for `x`, with `iterate` to advance the core. That is told the energy which the

@@ -45,14 +45,9 @@ impl Solver {
         );
         let uneven = most as f64 > sum as f64 / couplings.len() as f64 + UNEVEN;
 
-        let scaled = Some(Box::new(Conjugate::scaled(matrix, constant_energy)));
-        Self {
-            diagonal: Vec::new(),
-            scaled,
-            hierarchy: None,
-            is_even: !soft && !uneven,
-            least: 1.0,
-        }
+        let is_even = !soft && !uneven;
+        let scaled = Some(Box::new(Conjugate::scaled(matrix, constant_energy, is_even)));
+        Self { diagonal: Vec::new(), scaled, hierarchy: None, is_even, least: 1.0 }
     }
 
     /// Whether nothing suggests a mode far softer than the rest.
@@ -87,7 +82,7 @@ impl Solver {
             Some(scaled) => {
                 let matrix = scaled.into_matrix();
                 (self.least, self.diagonal) = (0.25, matrix.diagonal.clone());
-                self.hierarchy.insert(Hierarchy::new(matrix, 0.0, watch)?)
+                self.hierarchy.insert(Hierarchy::new(matrix, 0.0, self.is_even, watch)?)
             }
             None => self.hierarchy.as_mut().expect("a solver is not used after it is cancelled"),
         };
