@@ -1,11 +1,12 @@
-"""Time `Model.canonicalize` beside sparse Laplacian solvers: python race_canonical.py [GRAPH...]
+"""Time `Model.canonicalize` beside sparse Laplacian solvers: python race_canonical.py [SET | GRAPH]...
 
+The sets are main (the default), tuned and held-out.
 Everyone starts from the weighted transitions and must return the divergence-free reward to within
 1e-7, relative, in the weighted norm.
 """
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +14,7 @@ import scipy.sparse as sp
 import scipy.sparse.linalg as la
 
 import families
+import more_families as more
 from timing import best_of, race, summary
 
 
@@ -40,7 +42,7 @@ def graph_of(problem, spread=0.0, seed=0) -> Graph:
     return Graph(rows, gradient, problem.gamma)
 
 
-GRAPHS = {
+MAIN = {
     "grid": lambda: graph_of(families.grid(500)),
     "uneven grid": lambda: graph_of(families.grid(300), spread=3),
     "tandem": lambda: graph_of(families.tandem(400, gamma=0.99)),
@@ -48,6 +50,35 @@ GRAPHS = {
     "inventory": lambda: graph_of(families.inventory()),
     "forest": lambda: graph_of(families.forest(1_000_000)),
 }
+TUNED = {
+    "shuffled grid": lambda: graph_of(more.renumbered(families.grid(400))),
+    "cube": lambda: graph_of(more.walk_to_goal((50, 50, 50), 0.2, 0.999)),
+    "uneven cube": lambda: graph_of(more.walk_to_goal((40, 40, 40), 0.2, 0.99), 3),
+    "uneven garnet": lambda: graph_of(families.garnet(100_000, 4, 5), 3),
+    "undiscounted garnet": lambda: graph_of(families.garnet(100_000, 4, 5, 1.0)),
+    "thin garnet": lambda: graph_of(families.garnet(300_000, 2, 1), 2),
+    "wild grid": lambda: graph_of(families.grid(300, 0.9), 6),
+    "wild tandem": lambda: graph_of(families.tandem(300, 0.99), 5),
+    "river": lambda: graph_of(more.river(500_000, 0.9999)),
+    "rooms": lambda: graph_of(more.rooms()),
+    "layered": lambda: graph_of(more.layered()),
+    "uneven forest": lambda: graph_of(families.forest(300_000), 3),
+}
+# The solver was never tuned on these.
+HELD_OUT = {
+    "shuffled tandem": lambda: graph_of(more.renumbered(families.tandem(350, 0.9999)), 2, 1),
+    "shuffled cube": lambda: graph_of(more.renumbered(more.walk_to_goal((45,) * 3, 0.1, 1.0)), 0, 2),
+    "four dimensions": lambda: graph_of(more.walk_to_goal((16,) * 4, 0.3, 0.999), 1, 3),
+    "maze": lambda: graph_of(more.walk_to_goal((400, 400), 0.0, 0.995, walls=0.3), 0, 4),
+    "strip": lambda: graph_of(more.walk_to_goal((8, 20_000), 0.2, 0.99999), 1, 5),
+    "leaky expander": lambda: graph_of(more.leaky(80_000, 0.9999), 1, 6),
+    "shuffled forest": lambda: graph_of(more.renumbered(families.forest(600_000, 0.999)), 0, 7),
+    "savings": lambda: graph_of(more.savings(200), 2, 8),
+    "hasty uneven grid": lambda: graph_of(replace(more.foraging(350), gamma=0.5), 4, 9),
+    "small uneven grid": lambda: graph_of(families.grid(60, 1.0), 3, 10),
+}
+SETS = {"main": MAIN, "tuned": TUNED, "held-out": HELD_OUT}
+GRAPHS = MAIN | TUNED | HELD_OUT
 
 
 def conjugate_gradients(preconditioner, rtol, L, b):
@@ -120,4 +151,5 @@ def ratio(name, graph):
 
 
 if __name__ == "__main__":
-    summary({name: ratio(name, GRAPHS[name]()) for name in sys.argv[1:] or GRAPHS})
+    names = [name for each in sys.argv[1:] or ["main"] for name in SETS.get(each, [each])]
+    summary({name: ratio(name, GRAPHS[name]()) for name in names})

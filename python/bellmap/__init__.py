@@ -11,7 +11,6 @@ from ._core import VERSION as __version__
 if TYPE_CHECKING:
     from ._answers import (
         AverageSolution,
-        CanonicalForm,
         Change,
         Comparison,
         Evaluation,
@@ -22,14 +21,25 @@ if TYPE_CHECKING:
         Verdict,
         Witness,
     )
+    from ._findings import (
+        CanonicalForm,
+        Diamond,
+        Distances,
+        Mismatch,
+        Path,
+        Properties,
+        Shaping,
+        Transition,
+    )
     from ._model import Model, load
 else:
     # Imported on first use, so that the command line starts without NumPy.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'bellmap' has no attribute '{name}'")
-        module = "._model" if name in ("Model", "load") else "._answers"
-        return globals().setdefault(name, getattr(import_module(module, __name__), name))
+        modules = (import_module(each, __name__) for each in ("._answers", "._findings", "._model"))
+        found = next(getattr(module, name) for module in modules if hasattr(module, name))
+        return globals().setdefault(name, found)
 
     def __dir__() -> list[str]:
         return __all__
@@ -40,12 +50,19 @@ __all__ = [
     "CanonicalForm",
     "Change",
     "Comparison",
+    "Diamond",
+    "Distances",
     "Evaluation",
     "HorizonSolution",
+    "Mismatch",
     "Model",
     "NotConverged",
+    "Path",
+    "Properties",
     "Schedule",
+    "Shaping",
     "Solution",
+    "Transition",
     "Verdict",
     "Witness",
     "__version__",

@@ -137,17 +137,6 @@ class Evaluation(Answer):
     """Bounds the sum of the occupancy's errors."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class CanonicalForm(Answer):
-    """A reward with all potential shaping taken out."""
-
-    reward: Floats
-    """One for each input row, in their order: the given reward less the potential's gradient."""
-    potential: Floats
-    error_estimate: float
-    """An estimate, not a bound, of the canonical reward's error in the weighted norm."""
-
-
 @dataclass(frozen=True)
 class Witness:
     """Two policies that the rewards rank differently, with what each earns from the start.

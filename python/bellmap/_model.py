@@ -1,7 +1,6 @@
 """The model, and every question that can be put to it."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import cached_property
 from os import PathLike
 from typing import Any, Literal
 
@@ -11,7 +10,6 @@ from numpy.typing import ArrayLike
 from . import _arrays, _core, _gymnasium
 from ._answers import (
     AverageSolution,
-    CanonicalForm,
     Comparison,
     Evaluation,
     HorizonSolution,
@@ -19,11 +17,10 @@ from ._answers import (
     Solution,
     wrap,
 )
-from ._tables import Rows, columns_of, plain, vector
-from ._types import Array, Columns, Floats, Integers, Label
-
-Kind = Literal["model", "log"]
-PolicyLike = ArrayLike | Mapping[Any, Any]
+from ._base import Kind, PolicyLike
+from ._calculus import Calculus
+from ._tables import columns_of, plain, vector
+from ._types import Floats, Label
 
 
 def load(
@@ -39,17 +36,11 @@ def load(
     return Model(_core.Model.load(path, reading))
 
 
-class Model:
+class Model(Calculus):
     """States, actions and transitions, with a discount and named rewards. It never changes.
 
     Make one with `bellmap.load` or one of the `from_` methods. Bad input raises `ValueError`.
     """
-
-    def __init__(
-        self, core: _core.Model, explored: tuple[list[Any], list[Any]] | None = None
-    ) -> None:
-        self._core = core
-        self._explored = explored
 
     @classmethod
     def from_table(
@@ -112,68 +103,6 @@ class Model:
         """
         core, states, actions = _core.Model.explore(start, outcomes, gamma, max(max_states, 0))
         return cls(core, (states, actions))
-
-    def __repr__(self) -> str:
-        return f"<bellmap.Model: {self._core}; gamma {self.gamma}; rewards {self.rewards}>"
-
-    @cached_property
-    def states(self) -> list[Any]:
-        """The states' labels, in the order of every array. Integers ascend."""
-        return self._explored[0] if self._explored else self._core.states()
-
-    @cached_property
-    def actions(self) -> list[Any]:
-        """The actions' labels, in the order of every array. Integers ascend."""
-        return self._explored[1] if self._explored else self._core.actions()
-
-    @property
-    def rewards(self) -> list[str]:
-        """The rewards' names."""
-        return self._core.rewards()
-
-    @property
-    def gamma(self) -> float:
-        return self._core.gamma()
-
-    @property
-    def kind(self) -> Kind:
-        return "log" if self._core.is_log() else "model"
-
-    @property
-    def start(self) -> Floats:
-        """The chance of starting in each state: as given, or alike for all that have rows."""
-        return self._core.start()
-
-    @property
-    def notes(self) -> list[str]:
-        """What was adjusted in reading the input."""
-        return self._core.notes()
-
-    @property
-    def table(self) -> Mapping[str, Array]:
-        """The rows as they were given, with every reward. `terminal` is always there."""
-        return Rows(self._core)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write `table` as CSV, with every digit."""
-        self._core.save(path)
-
-    def with_reward(
-        self, name: str, reward: ArrayLike | Callable[[Mapping[str, Array]], ArrayLike]
-    ) -> "Model":
-        """This model with another reward: one number a row, or a function of `table`."""
-        values = reward(self.table) if callable(reward) else reward
-        if np.ndim(values) == 0:
-            values = np.full(self._core.size()[2], values)
-        return Model(
-            self._core.with_reward(name, vector(values, f"the reward '{name}'")), self._explored
-        )
-
-    def with_start(self, start: Label | ArrayLike) -> "Model":
-        """This model with another start: a state's label, or a probability for each state."""
-        if (self._explored and isinstance(start, Hashable)) or np.ndim(start) == 0:
-            return Model(self._core.with_start(str(start)), self._explored)
-        return Model(self._core.with_start_distribution(vector(start, "the start")), self._explored)
 
     def compare(
         self,
@@ -258,44 +187,3 @@ class Model:
         """One policy's values as for `evaluate`, with their bound and the policy's occupancy."""
         answer = self._core.evaluate((reward, tol, minimize), self._policy(policy), True)
         return wrap(Evaluation, answer)
-
-    def _policy(self, policy: PolicyLike) -> Floats | Integers | Columns:
-        if isinstance(policy, Mapping):
-            rows = [
-                (state, action, chance)
-                for state, choice in policy.items()
-                for action, chance in (
-                    choice if isinstance(choice, Mapping) else {choice: 1}
-                ).items()
-            ]
-            headings = enumerate(("state", "action", "probability"))
-            return columns_of({heading: [row[at] for row in rows] for at, heading in headings})
-        array, (states, actions, _) = np.asarray(policy), self._core.size()
-        if array.shape == (states, actions):
-            return plain(array).ravel()
-        if array.shape == (states,) and array.dtype.kind in "iu":
-            return plain(array, np.int64)
-        raise ValueError(
-            f"a policy is probabilities of shape ({states}, {actions}) or integers of shape "
-            f"({states},), not {array.dtype} of shape {array.shape}"
-        )
-
-    def canonicalize(self, reward: str | None = None, *, tol: float | None = None) -> CanonicalForm:
-        """Split a reward into its divergence-free form and the gradient of a potential.
-
-        `tol` is the error allowed in the weighted norm, as a share of the canonical reward's. The
-        default is 1e-10.
-        """
-        return wrap(CanonicalForm, self._core.canonicalize(reward, tol))
-
-    def gradient(self, potential: ArrayLike) -> Floats:
-        """The correct shaping on each row for a potential on `states`, with episodes' ends."""
-        return self._core.gradient(vector(potential, "the potential"))
-
-    def divergence(self, reward: ArrayLike) -> Floats:
-        """For a reward on the rows: each state's weighted outflow less its discounted inflow."""
-        return self._core.divergence(vector(reward, "the reward"))
-
-    def laplacian(self, potential: ArrayLike) -> Floats:
-        """The divergence of the gradient of a potential."""
-        return self._core.laplacian(vector(potential, "the potential"))

@@ -13,3 +13,7 @@ Cells: TypeAlias = Array | list[Any]
 Columns: TypeAlias = list[tuple[str, Cells]]
 Wish: TypeAlias = tuple[str | None, float | None, bool]
 """The reward's name, the tolerance, and whether to minimise."""
+RawStep: TypeAlias = tuple[int, int, int, float, bool]
+RawWalk: TypeAlias = tuple[list[RawStep], list[RawStep], float]
+RawSides: TypeAlias = tuple[list[RawWalk], float]
+"""Two paths in indices, and the difference of their returns."""

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use bellmap::Requirement;
+use bellmap::{Lift, Metric, Requirement};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 const TABLE: &str = "\
@@ -57,6 +57,15 @@ pub enum Command {
     /// Take all potential shaping out of a reward
     #[command(after_help = TABLE)]
     Canonicalize(Canonicalize),
+    /// Decide whether a reward is conservative, curl-free or safe to add, with a witness for each no
+    #[command(after_help = TABLE)]
+    Check(Check),
+    /// Say whether a reward is potential shaping and nothing else, and of what potential
+    #[command(after_help = TABLE)]
+    Shaping(Shaping),
+    /// Measure how far apart rewards are, whatever their scale and shaping
+    #[command(after_help = TABLE)]
+    Distance(Distance),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -119,6 +128,26 @@ pub struct Tolerance {
 }
 
 #[derive(Args)]
+pub struct Weighting {
+    /// Weigh transitions by: uniform, probability, or a column [default: the table's weights]
+    #[arg(long, value_name = "HOW")]
+    pub weights: Option<String>,
+    /// Weigh transitions by the time that this policy spends on them
+    #[arg(long, value_name = "POLICY", conflicts_with = "weights")]
+    pub occupancy: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Lifting {
+    /// Let the potential depend on more than the state: time, action or transition
+    #[arg(long, value_name = "WHAT")]
+    pub potential_of: Option<Lift>,
+    /// The number of steps in an episode, for a potential of time on a model
+    #[arg(long, value_name = "N", requires = "potential_of")]
+    pub horizon: Option<usize>,
+}
+
+#[derive(Args)]
 pub struct Compare {
     #[command(flatten)]
     pub common: Common,
@@ -133,6 +162,8 @@ pub struct Compare {
     pub require: Requirement,
     #[command(flatten)]
     pub sense: Sense,
+    #[command(flatten)]
+    pub lifting: Lifting,
 }
 
 #[derive(Args)]
@@ -184,7 +215,44 @@ pub struct Canonicalize {
     pub common: Common,
     #[command(flatten)]
     pub which: Which,
-    /// The error allowed, as a share of the canonical reward's norm [default: 1e-10]
+    /// Find the form of least L1 norm, which shows the goal under a heavily shaped reward
+    #[arg(long)]
+    pub sparse: bool,
+    /// The error allowed, as a share of the canonical reward's norm [default: 1e-10, or 1e-6 if sparse]
     #[arg(long, value_name = "T", allow_negative_numbers = true)]
     pub tol: Option<f64>,
+    #[command(flatten)]
+    pub weighting: Weighting,
+}
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    pub which: Which,
+}
+
+#[derive(Args)]
+pub struct Shaping {
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    pub which: Which,
+    #[command(flatten)]
+    pub lifting: Lifting,
+}
+
+#[derive(Args)]
+pub struct Distance {
+    #[command(flatten)]
+    pub common: Common,
+    /// The rewards' columns [default: all]
+    #[arg(value_name = "NAME")]
+    pub rewards: Vec<String>,
+    /// divergence-free, epic, dard, val or npec
+    #[arg(long, value_name = "METRIC", default_value = "divergence-free")]
+    pub metric: Metric,
+    #[command(flatten)]
+    pub weighting: Weighting,
 }

@@ -5,19 +5,19 @@ use std::io::{self, BufWriter, Write};
 
 use bellmap::{
     ActionValues, CanonicalOptions, CompareOptions, Error, EvaluateOptions, Kind, Model,
-    ModelOptions, Result, Solution, SolveOptions, Table, Verdict,
+    ModelOptions, Result, Solution, SolveOptions, Table, Verdict, Weights,
 };
 use serde::Serialize;
 
 use crate::Status;
-use crate::arguments::{Command, Common, Reading, Solve, Start};
+use crate::arguments::{Command, Common, Lifting, Reading, Solve, Start, Weighting};
 use crate::console::Console;
 
 pub fn run(command: &Command, console: &Console) -> Result<Status> {
     match command {
         Command::Compare(args) => {
             let job = Job { common: &args.common, console };
-            let model = starting(job.load()?, &args.start)?;
+            let model = job.lifted(starting(job.load()?, &args.start)?, &args.lifting)?;
             let comparison = model.compare(
                 &args.reference,
                 &args.candidate,
@@ -57,8 +57,30 @@ pub fn run(command: &Command, console: &Console) -> Result<Status> {
         Command::Canonicalize(args) => {
             let job = Job { common: &args.common, console };
             let options = CanonicalOptions { reward: args.which.reward.as_deref(), tol: args.tol };
-            job.outcome(job.load()?.canonicalize(&options, console)?.into_parts(), |form| {
-                Ok(form.to_table())
+            let model = job.weighted(job.load()?, &args.weighting)?;
+            let split = if args.sparse { Model::canonicalize_sparse } else { Model::canonicalize };
+            job.outcome(split(&model, &options, console)?.into_parts(), |form| Ok(form.to_table()))
+        }
+        Command::Check(args) => {
+            let job = Job { common: &args.common, console };
+            let properties = job.load()?.check(args.which.reward.as_deref(), console)?;
+            job.outcome((properties, None), |properties| Ok(properties.to_table()))
+        }
+        Command::Shaping(args) => {
+            let job = Job { common: &args.common, console };
+            let model = job.lifted(job.load()?, &args.lifting)?;
+            let shaping = model.find_potential(args.which.reward.as_deref(), console)?;
+            job.answer(&shaping, |shaping| Ok(shaping.to_table()))?;
+            Ok(shaping.holds.map_or(Status::Undecided, |holds| {
+                if holds { Status::Fine } else { Status::Differ }
+            }))
+        }
+        Command::Distance(args) => {
+            let job = Job { common: &args.common, console };
+            let model = job.weighted(job.load()?, &args.weighting)?;
+            let names: Vec<&str> = args.rewards.iter().map(String::as_str).collect();
+            job.outcome(model.distances(&names, args.metric, console)?.into_parts(), |distances| {
+                Ok(distances.to_table())
             })
         }
     }
@@ -130,6 +152,24 @@ impl Job<'_> {
         self.console.say(format_args!("Read {model}."));
         model.notes().iter().for_each(|note| self.console.say(note));
         Ok(model)
+    }
+
+    fn weighted(&self, model: Model, weighting: &Weighting) -> Result<Model> {
+        if let Some(path) = &weighting.occupancy {
+            let policy = bellmap_io::load_policy(path, &model, self.console)?;
+            return model.with_weights(Weights::Occupancy(&policy), self.console);
+        }
+        match &weighting.weights {
+            Some(name) => model.with_weights(Weights::named(name), self.console),
+            None => Ok(model),
+        }
+    }
+
+    fn lifted(&self, model: Model, lifting: &Lifting) -> Result<Model> {
+        let Some(lift) = lifting.potential_of else { return Ok(model) };
+        let lifted = model.lift(lift, lifting.horizon)?.model;
+        self.console.say(format_args!("With the {} in each state, that is {lifted}.", lift.name()));
+        Ok(lifted)
     }
 
     /// Refuses to put a table that lacks the input's rows in the input's place.

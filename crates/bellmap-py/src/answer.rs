@@ -3,9 +3,7 @@
 use std::any::Any;
 use std::fmt::Display;
 
-use bellmap::{
-    AverageSolution, CanonicalForm, Comparison, Evaluation, HorizonSolution, Solution, Table,
-};
+use bellmap::{AverageSolution, Comparison, Evaluation, HorizonSolution, Solution, Table};
 use numpy::{PyArray1, ToPyArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -15,7 +13,7 @@ use serde::Serialize;
 use crate::convert::{self, Object, fields};
 use crate::signals::{detached, raise};
 
-type Fields<'py> = PyResult<Bound<'py, PyDict>>;
+pub type Fields<'py> = PyResult<Bound<'py, PyDict>>;
 
 /// What the Python class of an answer is made from.
 pub trait Convertible: Display + Send + Sync + Any {
@@ -91,20 +89,6 @@ impl Convertible for Evaluation {
     }
 }
 
-impl Convertible for CanonicalForm {
-    fn table(&self) -> Table {
-        self.to_table()
-    }
-
-    fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
-        fields!(py, {
-            "reward": self.reward().to_pyarray(py),
-            "potential": self.potential().to_pyarray(py),
-            "error_estimate": self.error_estimate(),
-        })
-    }
-}
-
 impl Convertible for Comparison {
     fn table(&self) -> Table {
         self.to_table()
@@ -144,7 +128,7 @@ impl Answer {
         Self { model: model.clone(), answer: Box::new(answer), json, shortfall }
     }
 
-    fn get<T: Any>(&self) -> PyResult<&T> {
+    pub fn get<T: Any>(&self) -> PyResult<&T> {
         (&*self.answer as &dyn Any)
             .downcast_ref()
             .ok_or_else(|| PyTypeError::new_err("this is another kind of answer"))

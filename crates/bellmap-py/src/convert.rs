@@ -10,6 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
 pub type Object<'py> = Bound<'py, PyAny>;
+pub type Array<'py> = Bound<'py, numpy::PyArray1<f64>>;
 pub type Floats<'py> = PyReadonlyArray1<'py, f64>;
 
 #[derive(FromPyObject)]

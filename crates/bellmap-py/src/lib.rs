@@ -1,6 +1,7 @@
 //! The Python package's native module. It converts, and leaves all logic to the library.
 
 mod answer;
+mod calculus;
 mod convert;
 mod explore;
 mod model;
@@ -15,6 +16,8 @@ mod _core {
 
     #[pymodule_export]
     use crate::answer::Answer;
+    #[pymodule_export]
+    use crate::calculus::{Calculus, Diamonds};
     #[pymodule_export]
     use crate::model::Model;
 

@@ -2,21 +2,17 @@
 
 use std::path::PathBuf;
 
-use bellmap::{
-    Arrays, CanonicalOptions, CompareOptions, EvaluateOptions, Kind, Policy, SolveOptions,
-};
-use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray3, ToPyArray};
+use bellmap::{Arrays, CompareOptions, EvaluateOptions, Kind, Policy, SolveOptions};
+use numpy::{PyArrayMethods, PyReadonlyArray1, PyReadonlyArray3, ToPyArray};
 use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::answer::Answer;
-use crate::convert::{self, Cells, Floats, Object, Reading};
+use crate::convert::{self, Array, Cells, Floats, Object, Reading};
 use crate::signals::{detached, raise};
 
-type Array<'py> = Bound<'py, PyArray1<f64>>;
-
 #[pyclass(frozen, module = "bellmap._core")]
-pub struct Model(bellmap::Model);
+pub struct Model(pub bellmap::Model);
 
 /// P, in whichever form it already has.
 #[derive(FromPyObject)]
@@ -27,7 +23,7 @@ enum Transitions<'py> {
 }
 
 #[derive(FromPyObject)]
-enum AnyPolicy<'py> {
+pub enum AnyPolicy<'py> {
     Probabilities(Floats<'py>),
     Actions(PyReadonlyArray1<'py, i64>),
     Table(Vec<(String, Cells<'py>)>),
@@ -81,18 +77,18 @@ where
     detached(py, |_| bellmap::Model::from_arrays(arrays, gamma, outcomes))
 }
 
-impl Model {
-    fn policy(&self, policy: AnyPolicy) -> PyResult<Policy> {
-        let made = match policy {
+impl AnyPolicy<'_> {
+    pub fn of(self, model: &bellmap::Model) -> PyResult<Policy> {
+        let made = match self {
             AnyPolicy::Probabilities(chances) => {
-                Policy::from_probabilities(&self.0, chances.as_slice()?)
+                Policy::from_probabilities(model, chances.as_slice()?)
             }
             AnyPolicy::Actions(actions) => {
                 let actions: Vec<_> =
                     actions.as_array().iter().map(|&action| action.try_into().ok()).collect();
-                Policy::from_actions(&self.0, &actions)
+                Policy::from_actions(model, &actions)
             }
-            AnyPolicy::Table(columns) => Policy::from_table(&self.0, convert::table(columns)?),
+            AnyPolicy::Table(columns) => Policy::from_table(model, convert::table(columns)?),
         };
         made.map_err(raise)
     }
@@ -228,16 +224,8 @@ impl Model {
         self.0.with_start_distribution(chances.to_vec()?).map(Self).map_err(raise)
     }
 
-    fn gradient<'py>(&self, py: Python<'py>, potential: Floats) -> PyResult<Array<'py>> {
-        Ok(self.0.gradient(potential.as_slice()?).map_err(raise)?.to_pyarray(py))
-    }
-
-    fn divergence<'py>(&self, py: Python<'py>, reward: Floats) -> PyResult<Array<'py>> {
-        Ok(self.0.divergence(reward.as_slice()?).map_err(raise)?.to_pyarray(py))
-    }
-
-    fn laplacian<'py>(&self, py: Python<'py>, potential: Floats) -> PyResult<Array<'py>> {
-        Ok(self.0.laplacian(potential.as_slice()?).map_err(raise)?.to_pyarray(py))
+    fn reward<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Array<'py>> {
+        Ok(self.0.reward_on_rows(Some(name)).map_err(raise)?.to_pyarray(py))
     }
 
     fn solve(&self, py: Python, wish: Wish, warm_start: Option<Floats>) -> PyResult<Answer> {
@@ -279,7 +267,7 @@ impl Model {
         policy: AnyPolicy,
         occupancy: bool,
     ) -> PyResult<Answer> {
-        let (policy, options) = (self.policy(policy)?, wish.evaluate(occupancy));
+        let (policy, options) = (policy.of(&self.0)?, wish.evaluate(occupancy));
         Ok(Answer::new(
             &self.0,
             detached(py, |observer| self.0.evaluate(&policy, &options, observer))?.into_parts(),
@@ -297,13 +285,6 @@ impl Model {
             detached(py, |observer| self.0.evaluate_batch(policies, &options, observer))?
                 .into_parts();
         Ok((values.to_pyarray(py), shortfall))
-    }
-
-    fn canonicalize(&self, py: Python, reward: Option<&str>, tol: Option<f64>) -> PyResult<Answer> {
-        let outcome = detached(py, |observer| {
-            self.0.canonicalize(&CanonicalOptions { reward, tol }, observer)
-        })?;
-        Ok(Answer::new(&self.0, outcome.into_parts()))
     }
 
     fn compare(

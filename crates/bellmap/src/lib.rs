@@ -41,12 +41,15 @@ mod parallel;
 mod present;
 mod solve;
 
-pub use calculus::{CanonicalForm, CanonicalOptions};
-pub use compare::{Change, CompareOptions, Comparison, Requirement, Verdict, Witness};
+pub use calculus::{
+    CanonicalForm, CanonicalOptions, Diamond, Diamonds, Distances, Evidence, Finding, Metric,
+    Norms, Path, Properties, Property, SparseMatrix, Transition,
+};
+pub use compare::{Change, CompareOptions, Comparison, Requirement, Shaping, Verdict, Witness};
 pub use error::{Error, Outcome, Result};
 pub use model::{
-    Arrays, Column, Explored, Kind, Label, Labels, Model, ModelOptions, Places, Policy, Role, Step,
-    Table, Text, discount,
+    Arrays, Column, Explored, Kind, Label, Labels, Lift, Lifted, LiftedState, Model, ModelOptions,
+    Places, Policy, Role, Step, Table, Text, Weights, discount,
 };
 pub use observer::{Observer, Progress, Silent};
 pub use solve::{

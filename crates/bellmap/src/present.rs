@@ -19,6 +19,19 @@ macro_rules! object {
 }
 pub(crate) use object;
 
+/// The one of `all` that has a name, whatever its case and whichever of `-` and `_` it uses.
+pub fn choose<T: Copy>(
+    all: &[T],
+    name: impl Fn(T) -> &'static str,
+    text: &str,
+) -> crate::Result<T> {
+    let plain = |text: &str| text.to_lowercase().replace('_', "-");
+    all.iter().copied().find(|&each| plain(name(each)) == plain(text)).ok_or_else(|| {
+        let names = some_of(all.iter().map(|&each| name(each)), all.len());
+        crate::Error::Input(format!("'{text}' is not one of {names}"))
+    })
+}
+
 /// A number in JSON, which has no infinities: those become `"inf"` and `"-inf"`.
 #[derive(Clone, Copy)]
 pub struct Number(pub f64);
@@ -40,6 +53,15 @@ impl<T: Serialize, F: Fn(usize) -> Option<T>> Serialize for Keyed<'_, F> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let entries = (0..self.0.len()).filter_map(|i| Some((self.0.get(i), self.1(i)?)));
         serializer.collect_map(entries)
+    }
+}
+
+/// An object with the keys and values that an iterator gives.
+pub struct Entries<I>(pub I);
+
+impl<K: Serialize, V: Serialize, I: Iterator<Item = (K, V)> + Clone> Serialize for Entries<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.clone())
     }
 }
 
@@ -119,6 +141,18 @@ pub fn grid(
         write!(out, "\n  ... and {}", count(len - most, "more row"))?;
     }
     Ok(())
+}
+
+/// Writes each state's potential, as 0 where it is within `error` of that.
+pub fn potential(
+    out: &mut impl Write,
+    states: &Labels,
+    potential: &[f64],
+    error: f64,
+) -> fmt::Result {
+    grid(out, &["state", "potential"], states.len(), SHOWN_ROWS, |state| {
+        vec![states.get(state).to_string(), within(potential[state], error)]
+    })
 }
 
 #[cfg(test)]

@@ -1,154 +1,35 @@
-//! Gradient, divergence and Laplacian.
+//! Gradient, divergence, Laplacian and inner products, on a model's rows and states.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
+use super::Weighted;
+use super::laplacian::Edges;
 use crate::error::reject;
 use crate::linalg::vector;
-use crate::memory::zeros;
-use crate::model::Graph;
-use crate::parallel::{self, Blocks};
-use crate::{Kind, Model, Result};
+use crate::observer::watched;
+use crate::{Model, Result, Silent};
 
-/// A weighted transition graph (Definition 10), with every state's weight 1.
-#[derive(Clone, Copy)]
-pub(crate) struct Weighted<'a> {
-    pub graph: &'a Graph,
-    pub weights: &'a [f64],
-    pub gamma: f64,
-}
-
-impl<'a> Weighted<'a> {
-    pub fn new(graph: &'a Graph, gamma: f64) -> Self {
-        Self { graph, weights: graph.weights(), gamma }
-    }
-
-    /// Whether a state's potential must be 0: it is absorbing, and shaping it would change returns.
-    pub fn is_pinned(&self, state: usize) -> bool {
-        let out = self.graph.dynamics.successors(state);
-        let stays = || self.gamma == 1.0 && out.iter().all(|&next| next as usize == state);
-        self.graph.kind == Kind::Model && (out.is_empty() || stays())
-    }
-
-    /// Runs `job` on each block of states, with its transitions' entries and the first one's index.
-    fn in_blocks(&self, entries: &mut [f64], job: impl Fn(Range<usize>, &mut [f64], usize) + Sync) {
-        let dynamics = &self.graph.dynamics;
-        let blocks = Blocks::new(dynamics.states(), entries.len());
-        let range_of = |states| dynamics.matrix.range_of_rows(dynamics.pairs_of(states));
-        let parts = parallel::parts(entries, blocks.ranges().map(|states| range_of(states).len()));
-        parallel::map(blocks.ranges().zip(parts), |(states, part)| {
-            job(states.clone(), part, range_of(states).start)
-        });
-    }
-
-    /// Sets each transition's entry to `rule(t, entry, state, successor)`.
-    pub fn update(
-        &self,
-        entries: &mut [f64],
-        rule: impl Fn(usize, f64, usize, usize) -> f64 + Sync,
-    ) {
-        let (dynamics, successors) = (&self.graph.dynamics, self.graph.successors());
-        self.in_blocks(entries, |states, part, first| {
-            for state in states {
-                for t in dynamics.transitions(state) {
-                    part[t - first] = rule(t, part[t - first], state, successors[t] as usize);
-                }
-            }
-        });
-    }
-
-    /// R − grad Φ, for a potential with the end's entry, which is 0.
-    ///
-    /// The gradient is rounded once, so a potential far larger than it leaves no noise behind.
-    pub fn subtract_gradient(&self, reward: Cow<[f64]>, potential: &[f64]) -> Vec<f64> {
-        let (mut rest, given) = match reward {
-            Cow::Owned(reward) => (reward, None),
-            Cow::Borrowed(reward) => (zeros(reward.len()), Some(reward)),
-        };
-        let (dynamics, successors) = (&self.graph.dynamics, self.graph.successors());
-        self.in_blocks(&mut rest, |states, part, first| {
-            if let Some(given) = given {
-                part.copy_from_slice(&given[first..][..part.len()]);
-            }
-            parallel::vectorized(
-                #[inline(always)]
-                || {
-                    for state in states {
-                        let (range, here) = (dynamics.transitions(state), potential[state]);
-                        let own = &mut part[range.start - first..range.end - first];
-                        for (r, &next) in own.iter_mut().zip(&successors[range]) {
-                            *r -= self.gamma.mul_add(potential[next as usize], -here);
-                        }
-                    }
-                },
-            )
-        });
-        rest
-    }
-
-    /// Proposition 5: reward flowing out of each state, less the discounted reward flowing in.
-    ///
-    /// `EXACT` carries every rounding error along, for when heavy flows cancel beside light ones.
-    pub fn divergence<const EXACT: bool>(&self, reward: &[f64]) -> Vec<f64> {
-        let (dynamics, successors) = (&self.graph.dynamics, self.graph.successors());
-        let n = dynamics.states();
-        let (mut sums, mut lost) =
-            (zeros::<f64>(n + 1), zeros::<f64>(if EXACT { n + 1 } else { 0 }));
-        parallel::vectorized(
-            #[inline(always)]
-            || {
-                for state in 0..n {
-                    let mut out = 0.0;
-                    for t in dynamics.transitions(state) {
-                        let (flow, next) = (self.weights[t] * reward[t], successors[t] as usize);
-                        let inflow = -self.gamma * flow;
-                        if EXACT {
-                            lost[state] += vector::add_exactly(&mut sums[state], flow);
-                            lost[next] += vector::add_exactly(&mut sums[next], inflow)
-                                + (-self.gamma).mul_add(flow, -inflow);
-                        } else if next == state {
-                            out += (1.0 - self.gamma) * flow;
-                        } else {
-                            out += flow;
-                            sums[next] += inflow;
-                        }
-                    }
-                    sums[state] += out;
-                }
-            },
-        );
-        vector::update(&mut sums, &lost, |sum, lost| sum + lost);
-        sums.pop();
-        sums
-    }
-
-    /// Equation 9.
-    pub fn inner(&self, a: &[f64], b: &[f64]) -> f64 {
-        vector::weighted_dot(self.weights, a, b)
-    }
-
-    pub fn norm(&self, reward: &[f64]) -> f64 {
-        let square = self.inner(reward, reward);
-        if (1e-200..1e300).contains(&square) {
-            return square.sqrt();
-        }
-        let unit = vector::binade(vector::largest(reward));
-        let inverse = 1.0 / unit;
-        unit * parallel::sum(reward.len(), |t| self.weights[t] * (reward[t] * inverse).powi(2))
-            .sqrt()
-    }
-
-    /// The multiple of `direction` that is nearest to `reward`.
-    pub fn coefficient(&self, reward: &[f64], direction: &[f64]) -> f64 {
-        let norm = self.norm(direction);
-        let term = |t: usize| self.weights[t] * reward[t] * (direction[t] / norm);
-        if norm > 0.0 { parallel::sum(reward.len(), term) / norm } else { 0.0 }
-    }
+/// A square matrix in compressed sparse rows. Columns ascend within a row.
+#[derive(Clone, Debug, Default)]
+pub struct SparseMatrix {
+    /// Row `i` holds the entries from `offsets[i]` to `offsets[i + 1]`.
+    pub offsets: Vec<usize>,
+    /// Each entry's column.
+    pub columns: Vec<u32>,
+    /// Each entry's value.
+    pub values: Vec<f64>,
 }
 
 impl Model {
-    /// The potential with 0 in every pinned state and at the end.
-    fn pinned(&self, potential: &[f64]) -> Result<Vec<f64>> {
+    fn weighted(&self) -> Weighted<'_> {
+        Weighted::new(&self.shape.graph, self.gamma())
+    }
+
+    fn state_weight(&self, state: usize) -> f64 {
+        self.state_weights.as_ref().map_or(1.0, |weights| weights[state])
+    }
+
+    fn check_potential(&self, potential: &[f64]) -> Result<()> {
         self.check_per_state("potential", potential.len())?;
         if let Some(state) = potential.iter().position(|x| !x.is_finite()) {
             reject!(
@@ -157,12 +38,16 @@ impl Model {
                 potential[state]
             );
         }
-        let weighted = Weighted::new(&self.shape.graph, self.gamma());
-        let entries = potential
-            .iter()
-            .enumerate()
-            .map(|(state, &x)| if weighted.is_pinned(state) { 0.0 } else { x });
-        Ok(entries.chain([0.0]).collect())
+        Ok(())
+    }
+
+    /// From a finite reward on the rows to one on the transitions.
+    fn merged<'a>(&self, reward: &'a [f64]) -> Result<Cow<'a, [f64]>> {
+        self.check_per_row("reward", reward.len())?;
+        if let Some(row) = reward.iter().position(|x| !x.is_finite()) {
+            reject!("the reward of row {row} is {}; it must be finite", reward[row]);
+        }
+        Ok(self.shape.merge(reward))
     }
 
     /// The shaping γΦ(s′) − Φ(s) on each row (Definition 2), or −Φ(s) on a terminal row.
@@ -170,29 +55,64 @@ impl Model {
     /// A model's absorbing states count as Φ = 0. Adding the result to a reward gives an
     /// [equivalent](crate::Verdict::Equivalent) one.
     pub fn gradient(&self, potential: &[f64]) -> Result<Vec<f64>> {
-        let (potential, rows) = (self.pinned(potential)?, self.shape.rows());
+        self.check_potential(potential)?;
+        let (weighted, rows) = (self.weighted(), self.shape.rows());
+        let pinned = |(state, &x)| if weighted.is_pinned(state) { 0.0 } else { x };
+        let potential: Vec<f64> = potential.iter().enumerate().map(pinned).collect();
         Ok((0..rows.len()).map(|row| rows.gradient(row, &potential, self.gamma())).collect())
     }
 
     /// The divergence in each state of a reward on the rows (Proposition 5).
     ///
-    /// It is the negative adjoint of [`gradient`](Self::gradient) under the transitions' weights,
+    /// It is the negative adjoint of [`gradient`](Self::gradient) under the two inner products,
     /// so it is 0 in a model's absorbing states.
     pub fn divergence(&self, reward: &[f64]) -> Result<Vec<f64>> {
-        self.check_per_row("reward", reward.len())?;
-        if let Some(row) = reward.iter().position(|x| !x.is_finite()) {
-            reject!("the reward of row {row} is {}; it must be finite", reward[row]);
-        }
-        let weighted = Weighted::new(&self.shape.graph, self.gamma());
-        let mut divergence = weighted.divergence::<true>(&self.shape.merge(reward));
-        (0..divergence.len())
-            .filter(|&state| weighted.is_pinned(state))
-            .for_each(|state| divergence[state] = 0.0);
-        Ok(divergence)
+        let weighted = self.weighted();
+        let flows = weighted.divergence::<true>(&self.merged(reward)?).into_iter().enumerate();
+        let per_weight = |(state, flow): (usize, f64)| match weighted.is_pinned(state) {
+            true => 0.0,
+            false => flow / self.state_weight(state),
+        };
+        Ok(flows.map(per_weight).collect())
     }
 
     /// The divergence of the gradient of a potential (Definition 12).
     pub fn laplacian(&self, potential: &[f64]) -> Result<Vec<f64>> {
         self.divergence(&self.gradient(potential)?)
+    }
+
+    /// The matrix that maps a potential to its [`laplacian`](Self::laplacian).
+    ///
+    /// With the paper's sign, it has no positive eigenvalue. It is symmetric if all states weigh
+    /// the same.
+    pub fn laplacian_matrix(&self) -> Result<SparseMatrix> {
+        let n = self.states().len();
+        let whole = watched(self.transitions(), &Silent, |_| {
+            Ok(Edges::new(self.weighted()).matrix(&vec![false; n]))
+        })?;
+        let (mut matrix, mut row) = (SparseMatrix::default(), Vec::new());
+        matrix.offsets.push(0);
+        for state in 0..n {
+            row.extend(whole.coupling.row(state).chain([(state, -whole.diagonal[state])]));
+            row.sort_unstable_by_key(|entry| entry.0);
+            for (column, value) in row.drain(..).filter(|entry| entry.1 != 0.0) {
+                matrix.columns.push(column as u32);
+                matrix.values.push(value / self.state_weight(state));
+            }
+            matrix.offsets.push(matrix.columns.len());
+        }
+        Ok(matrix)
+    }
+
+    /// The inner product of two rewards on the rows, under the transitions' weights (Equation 9).
+    pub fn reward_product(&self, a: &[f64], b: &[f64]) -> Result<f64> {
+        Ok(self.weighted().inner(&self.merged(a)?, &self.merged(b)?))
+    }
+
+    /// The inner product of two potentials, under the states' weights (Equation 8).
+    pub fn potential_product(&self, a: &[f64], b: &[f64]) -> Result<f64> {
+        self.check_potential(a)?;
+        self.check_potential(b)?;
+        Ok(vector::compensated_sum((0..a.len()).map(|s| self.state_weight(s) * a[s] * b[s])))
     }
 }

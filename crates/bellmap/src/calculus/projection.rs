@@ -20,7 +20,7 @@ const LARGEST_POTENTIAL: f64 = 1e7;
 
 /// Takes the gradient out of one reward after another, on one Laplacian.
 pub(crate) struct Projector<'a> {
-    weighted: Weighted<'a>,
+    pub weighted: Weighted<'a>,
     laplacian: Laplacian,
 }
 
@@ -39,8 +39,15 @@ pub(crate) struct Projection {
     pub error: f64,
     /// The error that meets the tolerance.
     pub wanted: f64,
+    /// ‖R‖, or the norm of the potential on the transitions if that is larger.
+    pub size: f64,
+}
+
+impl Projection {
     /// The error that rounding the reward and its gradient leaves in any case.
-    pub rounding: f64,
+    pub fn rounding(&self) -> f64 {
+        ROUNDING * self.size
+    }
 }
 
 impl<'a> Projector<'a> {
@@ -107,10 +114,52 @@ impl<'a> Projector<'a> {
                     norm,
                     error,
                     wanted,
-                    rounding: ROUNDING * size,
+                    size,
                 });
             }
         }
+    }
+
+    /// Whether some potential's gradient is too faint for doubles, so that projections miss it.
+    ///
+    /// That takes a log whose recording stopped at the end of a long ladder, along which a potential
+    /// can grow as γ^−length. A pull on those ends then meets no resistance.
+    fn is_blind(&mut self, watch: Watch) -> Result<bool> {
+        let (weighted, diagonal) = (self.weighted, self.laplacian.core.diagonal());
+        let n = diagonal.len();
+        let is_end = |state: usize| weighted.graph.dynamics.pairs(state).is_empty();
+        if weighted.gamma == 1.0 || !(0..n).any(|state| diagonal[state] > 0.0 && is_end(state)) {
+            return Ok(false);
+        }
+        let diagonal = diagonal.to_vec();
+        let pull: Vec<f64> =
+            (0..n).map(|state| f64::from(is_end(state)) * diagonal[state]).collect();
+        let (mut moved, strength) = (vec![0.0; n + 1], pull.iter().sum::<f64>());
+        self.laplacian.core.solve(pull.clone(), &mut moved, |_| 1e-4 * strength, watch)?;
+        let mut flows =
+            weighted.subtract_gradient(zeros(weighted.weights.len()).into(), &moved).into();
+        self.absorb(&self.owners(), &mut flows, &mut vec![0.0; self.laplacian.leaves.len()]);
+        let held = weighted.divergence::<true>(&flows);
+        let unmet = (0..n)
+            .filter(|&state| diagonal[state] > 0.0)
+            .map(|state| (pull[state] - held[state]).powi(2) / diagonal[state]);
+        let (unmet, energy) = (unmet.sum::<f64>(), vector::dot(&pull, &moved[..n]));
+        Ok(!(unmet <= 1e-3 * strength && energy <= 1e14 * strength))
+    }
+
+    /// As [`project`](Self::project), for a canonical form that is an answer in itself. Its error allows
+    /// for what [`is_blind`](Self::is_blind) finds.
+    pub fn canonicalize(
+        &mut self,
+        reward: Cow<[f64]>,
+        tol: f64,
+        watch: Watch,
+    ) -> Result<Projection> {
+        let mut projection = self.project(reward, tol, watch)?;
+        if self.is_blind(watch)? {
+            projection.error = projection.error.max(projection.norm);
+        }
+        Ok(projection)
     }
 
     /// Each state's place among the leaves. An edge belongs to the end that came off first.

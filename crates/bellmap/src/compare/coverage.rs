@@ -71,6 +71,19 @@ pub struct Disagreement {
     pub example: String,
 }
 
+/// Says so if repeated visits differ in a reward.
+pub fn describe_disagreement(
+    shape: &Shape,
+    part: &Part,
+    reward: &Reward,
+    tolerance: f64,
+) -> Option<String> {
+    let found =
+        shape.observed.then(|| disagreement(shape, part, &[(reward, 1.0)], tolerance))??;
+    let (name, many) = (&reward.name, present::count(found.transitions, "transition"));
+    Some(format!("Repeated visits of {many} differ in '{name}', first at {}.", found.example))
+}
+
 /// Looks at the sum of the rewards, each times its factor, on the rows within `part`.
 pub fn disagreement(
     shape: &Shape,

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::precision::{DOUBLE, Precision};
 use super::side::Side;
 use crate::Result;
 use crate::calculus::{Projector, Weighted};
 use crate::linalg::vector;
+use crate::model::precision::{DOUBLE, Precision};
 use crate::observer::Watch;
 use crate::parallel;
 
@@ -162,6 +162,15 @@ impl Fitter<'_> {
         Ok(matches!(fit, Fit::Within { .. }).then_some(level))
     }
 
+    /// Whether a reward is nothing but shaping, or `None` if the fit does not settle.
+    pub fn is_shaping(&self, side: &Side) -> Result<Option<bool>> {
+        Ok(match self.best_fit(side, None)?.0 {
+            Fit::Within { .. } => Some(true),
+            Fit::Outside => Some(false),
+            Fit::Unsettled => None,
+        })
+    }
+
     pub fn find(&self, reference: &Side, candidate: &Side) -> Result<Finding> {
         if reference.reward == candidate.reward {
             let equivalence = Equivalence::Holds { scale: 1.0, residual: 0.0, exact: true };
@@ -215,11 +224,7 @@ impl Fitter<'_> {
                     if flat == Some(Level::Doubles) || norm == 0.0 { 0.0 } else { 1.0 / norm }
                 };
                 let (to_a, to_b) = (unit(a.norm, flat.0), unit(b.norm, flat.1));
-                let term = |t: usize| {
-                    self.weighted.weights[t]
-                        * (a.canonical[t] * to_a - b.canonical[t] * to_b).powi(2)
-                };
-                (0.5 * parallel::sum(a.canonical.len(), term).sqrt()).min(1.0)
+                self.weighted.half_distance((&a.canonical, to_a), (&b.canonical, to_b))
             }
         };
         Ok(Finding { equivalence, distance })

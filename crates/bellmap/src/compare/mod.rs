@@ -2,20 +2,22 @@
 
 mod answer;
 mod behaviour;
-mod coverage;
+pub(crate) mod coverage;
 mod equivalence;
 mod order;
-mod precision;
 mod regret;
+mod shaping;
 mod side;
 mod stage;
 mod text;
 
 pub use answer::{Change, Comparison, Requirement, Verdict, Witness};
 
+pub use shaping::Shaping;
+
+use crate::model::precision::Precision;
 use behaviour::Behaviour;
 use equivalence::{Equivalence, Fitter};
-use precision::Precision;
 use side::{Contender, Side};
 use stage::{Pairing, Stage};
 
@@ -25,7 +27,7 @@ use crate::linalg::vector;
 use crate::model::{Part, Reward};
 use crate::observer::{Watch, watched};
 use crate::solve::Payoff;
-use crate::{Kind, Model, Observer, Policy, Result, present};
+use crate::{Kind, Model, Observer, Policy, Result};
 
 /// How to compare.
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,20 +52,7 @@ impl Model {
         observer: &dyn Observer,
     ) -> Result<Comparison> {
         let rewards = [&**self.reward(Some(reference))?, &**self.reward(Some(candidate))?];
-        let (allowed, other) = (
-            rewards[0].payoff(&self.shape, options.minimize)?,
-            rewards[1].payoff(&self.shape, options.minimize)?,
-        );
-        if let Some(pair) =
-            (0..allowed.expected.len()).find(|&pair| allowed.allows(pair) != other.allows(pair))
-        {
-            let (strict, lenient) =
-                if allowed.allows(pair) { (candidate, reference) } else { (reference, candidate) };
-            let pair = self.shape.describe_pair(pair);
-            reject!(
-                "'{strict}' forbids {pair} and '{lenient}' does not; rewards can be compared only on the same actions"
-            );
-        }
+        let allowed = self.common_payoff(&rewards, options.minimize)?;
         watched(self.transitions(), observer, |watch| {
             self.compare_rewards(rewards, &allowed, options.minimize, watch)
         })
@@ -100,18 +89,15 @@ impl Model {
         let mut comparison =
             Comparison::undecided(self, rewards, minimize, finding.distance, left_out);
         let visit_slack = |side: &Side| 4.0 * vector::largest(&side.slack(graph));
-        if shape.observed {
-            for (reward, side) in rewards.into_iter().zip([&reference, &candidate]) {
-                if let Some(found) =
-                    coverage::disagreement(shape, &part, &[(reward, 1.0)], visit_slack(side))
-                {
-                    let (name, many) = (side.name, present::count(found.transitions, "transition"));
-                    comparison.notes.push(format!(
-                        "Repeated visits of {many} differ in '{name}', first at {}.",
-                        found.example
-                    ));
-                }
-            }
+        for (reward, side) in
+            rewards.into_iter().zip([&reference, &candidate]).filter(|_| shape.observed)
+        {
+            comparison.notes.extend(coverage::describe_disagreement(
+                shape,
+                &part,
+                reward,
+                visit_slack(side),
+            ));
         }
 
         match finding.equivalence {

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::precision::Precision;
 use super::stage::Goals;
 use crate::Result;
 use crate::calculus::{Projection, Projector};
 use crate::linalg::vector;
+use crate::model::precision::Precision;
 use crate::model::{Graph, Part, Reward, Shape};
 use crate::observer::Watch;
 
@@ -98,7 +98,7 @@ impl Contender {
         vector::update(&mut slack, &goals.magnitude, |slack, magnitude| {
             slack + probability_rounding * magnitude
         });
-        let (norm, is_flat) = (side.form.norm, side.form.norm <= 1e3 * side.form.rounding);
+        let (norm, is_flat) = (side.form.norm, side.form.norm <= 1e3 * side.form.rounding());
         Self {
             name: side.name.into(),
             described: side.describe(),

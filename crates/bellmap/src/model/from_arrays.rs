@@ -130,6 +130,7 @@ impl Model {
             faults: [].into(),
             gamma,
             start: None,
+            state_weights: None,
             notes: notes.into(),
         })
     }

@@ -115,6 +115,7 @@ impl Model {
             faults: faults.into(),
             gamma,
             start,
+            state_weights: None,
             notes: notes.into(),
         })
     }

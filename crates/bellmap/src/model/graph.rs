@@ -102,7 +102,7 @@ pub(crate) struct Part<'a> {
 
 impl Part<'_> {
     /// The part's entries of a vector on the whole graph's transitions.
-    pub fn narrow<'v>(&self, whole: Cow<'v, [f64]>) -> Cow<'v, [f64]> {
+    pub fn narrow<'v, T: Copy>(&self, whole: Cow<'v, [T]>) -> Cow<'v, [T]> {
         match &self.pairs {
             None => whole,
             Some(pairs) => self.whole.transitions_of(pairs).map(|t| whole[t]).collect(),

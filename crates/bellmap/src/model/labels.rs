@@ -138,6 +138,11 @@ impl Labels {
         }
     }
 
+    /// As [`find`](Self::find), or an error that says what each `noun` is called.
+    pub(crate) fn index(&self, noun: &str, text: &str) -> crate::Result<usize> {
+        self.find(text).ok_or_else(|| crate::Error::Input(self.unknown(noun, text)))
+    }
+
     /// Says that `text` is no `noun`, and what is.
     pub(crate) fn unknown(&self, noun: &str, text: &str) -> String {
         let known = present::some_of(self.iter(), 8);

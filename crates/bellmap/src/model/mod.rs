@@ -5,13 +5,17 @@ mod from_arrays;
 mod from_table;
 mod graph;
 mod labels;
+mod lift;
+mod order;
 mod policy;
+pub(crate) mod precision;
 mod reward;
 mod roles;
 mod rows;
 mod sums;
 mod table;
 mod to_table;
+mod weights;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -25,11 +29,13 @@ pub use from_table::ModelOptions;
 pub use graph::Kind;
 pub(crate) use graph::{Graph, Part};
 pub use labels::{Label, Labels};
+pub use lift::{Lift, Lifted, LiftedState};
 pub use policy::Policy;
 pub(crate) use reward::Reward;
 pub use roles::Role;
 use rows::Rows;
 pub use table::{Column, Places, Table, Text};
+pub use weights::Weights;
 
 use crate::error::reject;
 use crate::{Error, Result, present};
@@ -45,11 +51,13 @@ pub struct Model {
     faults: Arc<[(String, String)]>,
     gamma: f64,
     start: Option<Arc<[f64]>>,
+    /// Absent if all are 1.
+    pub(crate) state_weights: Option<Arc<[f64]>>,
     notes: Arc<[String]>,
 }
 
 /// All of a model that its rewards share.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Shape {
     pub states: Labels,
     pub actions: Labels,
@@ -77,6 +85,18 @@ impl Shape {
     pub fn merge<'a>(&self, on_rows: &'a [f64]) -> Cow<'a, [f64]> {
         self.merged_rows()
             .map_or(on_rows.into(), |rows| rows.average(&self.graph, |row| on_rows[row]).into())
+    }
+
+    /// The next state of each transition as its rows name it, even where the episode ends.
+    pub fn next_states(&self) -> Cow<'_, [u32]> {
+        let Some(rows) = self.rows.as_ref().filter(|rows| rows.terminal.contains(&true)) else {
+            return self.graph.successors().into();
+        };
+        let mut next = self.graph.successors().to_vec();
+        for row in (0..rows.len()).filter(|&row| rows.terminal[row]) {
+            rows.transition(row).into_iter().for_each(|t| next[t] = rows.next_state[row]);
+        }
+        next.into()
     }
 
     pub fn describe_pair(&self, pair: usize) -> String {
@@ -180,10 +200,7 @@ impl Model {
 
     /// The same model, with every episode starting in the state that is labelled `state`.
     pub fn with_start(&self, state: &str) -> Result<Self> {
-        let index = self
-            .states()
-            .find(state)
-            .ok_or_else(|| Error::Input(self.states().unknown("state", state)))?;
+        let index = self.states().index("state", state)?;
         self.with_start_distribution(
             (0..self.states().len()).map(|s| f64::from(s == index)).collect(),
         )
@@ -218,6 +235,14 @@ impl Model {
                 "finding values needs probabilities, and this table is a log of visits. Add a 'probability' \
                  column, or estimate one with --from-counts (in Python, from_counts=True)"
             );
+        }
+        Ok(())
+    }
+
+    /// Refuses discount 1, for work on returns that never end.
+    pub(crate) fn check_is_discounted(&self, work: &str) -> Result<()> {
+        if self.gamma == 1.0 {
+            reject!("{work} needs a discount below 1, so that every return is finite");
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::roles::{LARGEST_NUMBER, bare};
-use super::{Column, Model, Shape};
+use super::{Column, Model, Part, Shape};
 use crate::error::reject;
 use crate::solve::Payoff;
 use crate::{Result, present};
@@ -112,6 +112,44 @@ impl Reward {
 }
 
 impl Model {
+    /// A reward on each row. The default is `reward`, or the only one there is.
+    pub fn reward_on_rows(&self, name: Option<&str>) -> Result<Cow<'_, [f64]>> {
+        Ok(self.reward(name)?.on_rows(&self.shape))
+    }
+
+    /// The first reward's payoff, once all are seen to allow the same actions.
+    pub(crate) fn common_payoff<'a>(
+        &self,
+        rewards: &[&'a Reward],
+        minimize: bool,
+    ) -> Result<Cow<'a, Payoff>> {
+        let allowed = rewards[0].payoff(&self.shape, minimize)?;
+        for reward in
+            rewards[1..].iter().filter(|reward| reward.has_infinities || rewards[0].has_infinities)
+        {
+            let other = reward.payoff(&self.shape, minimize)?;
+            if let Some(pair) =
+                (0..other.expected.len()).find(|&pair| allowed.allows(pair) != other.allows(pair))
+            {
+                let (mut strict, mut lenient) = (&rewards[0].name, &reward.name);
+                if allowed.allows(pair) {
+                    (strict, lenient) = (lenient, strict);
+                }
+                let pair = self.shape.describe_pair(pair);
+                reject!(
+                    "'{strict}' forbids {pair} and '{lenient}' does not; rewards can be compared only on the same actions"
+                );
+            }
+        }
+        Ok(allowed)
+    }
+
+    /// The part of the graph that the rewards allow.
+    pub(crate) fn allowed_part(&self, rewards: &[&Reward]) -> Result<Part<'_>> {
+        let payoff = self.common_payoff(rewards, false)?;
+        Ok(self.shape.graph.part(|_, pair| payoff.allows(pair)))
+    }
+
     /// The reward of a name. The default is `reward`, or the only one there is.
     pub(crate) fn reward(&self, name: Option<&str>) -> Result<&Arc<Reward>> {
         let wanted = name.unwrap_or("reward");

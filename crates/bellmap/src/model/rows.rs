@@ -65,7 +65,7 @@ impl Rows {
     }
 
     /// What a row counts for when alike rows are averaged.
-    fn mass(&self, kind: Kind, row: usize) -> f64 {
+    pub fn mass(&self, kind: Kind, row: usize) -> f64 {
         let (first, second) = match kind {
             Kind::Model => (&self.probability, &self.weight),
             Kind::Log => (&self.weight, &self.probability),

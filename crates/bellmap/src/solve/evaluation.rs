@@ -48,9 +48,7 @@ impl Model {
         options: &EvaluateOptions,
         observer: &dyn Observer,
     ) -> Result<Outcome<Evaluation>> {
-        if !std::sync::Arc::ptr_eq(&self.shape, &policy.model.shape) {
-            reject!("the policy was made for another model");
-        }
+        self.check_policy(policy)?;
         let task = Task::new(self, options.reward, options.minimize)?;
         let evaluator = Evaluator::new(&task, options.tol)?;
         watched(self.transitions(), observer, |watch| {

@@ -88,6 +88,10 @@ impl Sketch {
         self.row_weights().iter().zip(a).zip(b).map(|((w, a), b)| w * a * b).sum()
     }
 
+    pub fn norm(&self, reward: &[f64]) -> f64 {
+        self.inner(reward, reward).sqrt()
+    }
+
     /// The reward less its projection on each state's gradient, by Gram-Schmidt.
     /// With `free_ends`, a state with no rows has a potential too.
     pub fn canonical(&self, reward: &[f64], free_ends: bool) -> Vec<f64> {

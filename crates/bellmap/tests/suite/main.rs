@@ -1,12 +1,18 @@
 //! The library against independent answers: closed forms, brute force and dense algebra.
 
 mod canonical;
+mod check;
 mod compare;
 mod criteria;
 mod dense;
+mod distance;
+mod lift;
 mod model;
+mod operators;
 mod precision;
 mod sketch;
 mod solve;
+mod theorems;
 mod threads;
 mod total;
+mod walks;

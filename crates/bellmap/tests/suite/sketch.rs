@@ -12,6 +12,11 @@ pub fn noise(rng: &mut Rng, len: usize) -> Vec<f64> {
     (0..len).map(|_| rng.random_range(-1.0..1.0)).collect()
 }
 
+/// `a` plus a multiple of `b`.
+pub fn mixed(a: &[f64], factor: f64, b: &[f64]) -> Vec<f64> {
+    a.iter().zip(b).map(|(a, b)| a + factor * b).collect()
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Row {
     pub state: usize,
@@ -133,6 +138,10 @@ impl Sketch {
             .zip(reward)
             .map(|(row, r)| scale * r + self.gamma * next(row) - potential[row.state])
             .collect()
+    }
+
+    pub fn gradient(&self, potential: &[f64]) -> Vec<f64> {
+        self.shaped(&vec![0.0; self.rows.len()], 0.0, potential)
     }
 
     pub fn table(&self, rewards: &[(&str, &[f64])]) -> Table {

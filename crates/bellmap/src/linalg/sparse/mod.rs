@@ -153,6 +153,11 @@ impl Sparse {
         span_of(&self.offsets, row)
     }
 
+    /// The row that holds an entry.
+    pub fn row_of(&self, entry: usize) -> usize {
+        self.offsets.partition_point(|&first| first as usize <= entry) - 1
+    }
+
     /// Where the entries of some consecutive rows stand.
     #[inline(always)]
     pub fn range_of_rows(&self, rows: Range<usize>) -> Range<usize> {
