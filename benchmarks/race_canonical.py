@@ -1,6 +1,7 @@
-"""Time `Model.canonicalize` beside sparse Laplacian solvers: python race_canonical.py [SET | GRAPH]...
+"""Time `Model.canonicalize` beside sparse Laplacian solvers.
 
-The sets are main (the default), tuned and held-out.
+Usage: python race_canonical.py [main | tuned | held-out | GRAPH]...
+
 Everyone starts from the weighted transitions and must return the divergence-free reward to within
 1e-7, relative, in the weighted norm.
 """
@@ -67,7 +68,9 @@ TUNED = {
 # The solver was never tuned on these.
 HELD_OUT = {
     "shuffled tandem": lambda: graph_of(more.renumbered(families.tandem(350, 0.9999)), 2, 1),
-    "shuffled cube": lambda: graph_of(more.renumbered(more.walk_to_goal((45,) * 3, 0.1, 1.0)), 0, 2),
+    "shuffled cube": lambda: graph_of(
+        more.renumbered(more.walk_to_goal((45,) * 3, 0.1, 1.0)), 0, 2
+    ),
     "four dimensions": lambda: graph_of(more.walk_to_goal((16,) * 4, 0.3, 0.999), 1, 3),
     "maze": lambda: graph_of(more.walk_to_goal((400, 400), 0.0, 0.995, walls=0.3), 0, 4),
     "strip": lambda: graph_of(more.walk_to_goal((8, 20_000), 0.2, 0.99999), 1, 5),

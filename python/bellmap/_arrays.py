@@ -27,7 +27,7 @@ class _Stack:
                 raise ValueError("the sparse matrices in the list must all have one shape")
             self.sparse, shape = [part.tocsr() for part in array], (len(array), *array[0].shape)
             if layout == "sas":
-                from scipy.sparse import vstack  # type: ignore[import-untyped]
+                from scipy.sparse import vstack
 
                 self.sparse = [vstack(self.sparse, format="csr")]
         else:

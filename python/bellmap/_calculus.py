@@ -182,7 +182,7 @@ class Calculus(Base):
         of: Literal["state"] | Lift = "state",
         horizon: int | None = None,
     ) -> Shaping:
-        """Say whether a reward is shaping and nothing else, by a potential `of` what `lift` takes."""
+        """Say whether a reward is only shaping, by a potential `of` the state or of a `lift`."""
         if not (reward is None or isinstance(reward, str)):
             return self.with_reward("reward", reward).find_potential(of=of, horizon=horizon)
         model = self if of == "state" else self.lift(of, horizon=horizon)

@@ -194,3 +194,26 @@ fn every_criterion_has_its_options() {
     );
     assert_eq!(run(&format!("solve {LAKE} --average --gamma 0.9")).status, 2);
 }
+
+#[test]
+fn the_calculus_has_its_commands() {
+    let check = run(&format!("check {LAKE} --reward no_discount --gamma 0.99 --json"));
+    assert_eq!((check.status, &check.json()["curl_free"]), (0, &Value::Bool(false)));
+    assert_eq!(check.json()["witnesses"]["curl_free"]["paths"][0]["steps"][0]["state"], 0);
+
+    let distance = |weights: &str| {
+        let line = format!("distance {LAKE} reward no_discount --gamma 0.99 --json{weights}");
+        run(&line).json()["matrix"][0][1].as_f64().unwrap()
+    };
+    assert_eq!(distance(""), distance(" --weights probability"));
+    assert_ne!(distance(""), distance(" --weights uniform"));
+    let unknown = run(&format!("distance {LAKE} --gamma 0.99 --metric pearson"));
+    assert!(unknown.status == 2 && unknown.err.contains("epic, dard"), "{}", unknown.err);
+
+    let sparse = run(&format!("canonicalize {LAKE} --reward shaped --gamma 0.99 --sparse --json"));
+    assert_eq!(sparse.json()["support"].as_array().unwrap().len(), 3);
+
+    assert_eq!(run(&format!("shaping {LAKE} --gamma 0.99")).status, 1);
+    let timed = "--gamma 0.99 --potential-of time --horizon 20 --require equivalent";
+    assert_eq!(run(&format!("compare {LAKE} reward shaped {timed}")).status, 1);
+}

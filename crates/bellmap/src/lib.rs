@@ -34,7 +34,6 @@ mod calculus;
 mod compare;
 mod error;
 mod linalg;
-mod memory;
 mod model;
 mod observer;
 mod parallel;

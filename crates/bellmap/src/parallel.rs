@@ -96,11 +96,17 @@ pub fn tabulate<T: Send + Clone + Default>(
     work: usize,
     item: impl Fn(usize) -> T + Sync + Send,
 ) -> Vec<T> {
-    let mut items = crate::memory::zeros(len);
+    let mut items = vec![T::default(); len];
     map(Blocks::new(len, work).split(&mut items), |(range, part)| {
         range.zip(part).for_each(|(i, slot)| *slot = item(i));
     });
     items
+}
+
+/// Zeros that will be read before they are written. Fresh memory would then fault twice, and the
+/// second fault interrupts every thread.
+pub fn zeros(len: usize) -> Vec<f64> {
+    tabulate(len, len, |_| 0.0)
 }
 
 /// The sum of `term(0)`, ..., `term(len - 1)`.

@@ -83,7 +83,7 @@ impl Model {
         crate::error::check_tolerance(options.tol)?;
         let (shape, reward) = (&*self.shape, self.reward(options.reward)?);
         watched(self.transitions(), observer, |watch| {
-            let part = self.allowed_part(&[reward])?;
+            let part = self.weighed_part(&[reward])?;
             let weighted = Weighted::new(&part.graph, self.gamma());
             let given = reward.on_transitions(shape);
             let allowed = part.narrow(given[..].into());

@@ -2,7 +2,7 @@
 
 use super::Weighted;
 use super::structure::{self, Leaf};
-use crate::linalg::stieltjes::{Solver, Stieltjes};
+use crate::linalg::stieltjes::{Directed, Solver};
 use crate::linalg::{Merged, Sparse};
 use crate::parallel;
 
@@ -38,40 +38,9 @@ impl Edges {
         Self { weights: merged.matrix, ground: merged.returned, gamma }
     }
 
-    /// The matrix on the states that are not `fixed` at 0.
-    pub fn matrix(&self, fixed: &[bool]) -> Stieltjes {
-        let (n, gamma) = (self.ground.len(), self.gamma);
-        let incoming = self.weights.transposed(n);
-        let rows = Merged::new(n, 2 * incoming.entries(), |state, row| {
-            if fixed[state] {
-                return 0.0;
-            }
-            let mut ground = self.ground[state];
-            let sides = [
-                (&self.weights, 1.0, 1.0 - gamma),
-                (&incoming, gamma * gamma, gamma * (gamma - 1.0)),
-            ];
-            for (side, own, excess) in sides {
-                for (other, weight) in side.row(state) {
-                    match fixed[other] {
-                        true => ground += own * weight,
-                        false => row.add(other, [gamma * weight, excess * weight]),
-                    }
-                }
-            }
-            ground
-        });
-        rows.into()
-    }
-
-    /// That matrix's energy for a potential of ones, found with no cancellation.
-    fn constant_energy(&self, fixed: &[bool]) -> f64 {
-        let one = |state: usize| f64::from(!fixed[state]);
-        parallel::sum(self.ground.len(), |state| {
-            let edges = self.weights.row(state);
-            let terms = edges.map(|(next, w)| w * (self.gamma * one(next) - one(state)).powi(2));
-            self.ground[state] * one(state) + terms.sum::<f64>()
-        })
+    /// The matrix on the states that are not `held` at 0.
+    pub fn matrix(self, held: &[u32]) -> Directed {
+        Directed::new(self.weights, self.ground, self.gamma, held)
     }
 }
 
@@ -94,11 +63,7 @@ impl Laplacian {
             edges.weights = edges.weights.filtered(|state, next| !peeled[state] && !peeled[next]);
         }
         let anchors = structure::anchors(&edges.weights, &edges.ground, gamma);
-        let mut fixed = vec![false; n];
-        anchors.iter().for_each(|&anchor| fixed[anchor as usize] = true);
-        let (matrix, energy) = (edges.matrix(&fixed), edges.constant_energy(&fixed));
-        drop(edges);
         let rank = leaves.len() + n - anchors.len();
-        Self { core: Solver::new(matrix, energy, gamma > NEARLY_ONE), leaves, rank }
+        Self { core: Solver::new(edges.matrix(&anchors), gamma > NEARLY_ONE), leaves, rank }
     }
 }

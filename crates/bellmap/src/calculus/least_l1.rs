@@ -10,9 +10,12 @@ use crate::observer::Watch;
 use crate::{Result, parallel};
 
 /// The gap at which the entries that vanish stand well apart from the rest.
-const SEPARATED: f64 = 1e-9;
+const SEPARATED: f64 = 1e-8;
 /// A step goes this share of the way to the boundary.
 const CAUTION: f64 = 0.995;
+/// The least resistance, as a share of a typical entry. Without it, ties among optima spread the
+/// Newton steps' weights beyond double precision.
+const LEAST_RESISTANCE: f64 = 1e-4;
 const MOST_STEPS: usize = 100;
 
 pub struct LeastL1 {
@@ -23,7 +26,7 @@ pub struct LeastL1 {
     pub gap: f64,
 }
 
-/// The reward is `gain` less `loss`, and at the optimum each is 0 unless `dual` is at its sign.
+/// The reward tends to `gain` less `loss`, and at the optimum each is 0 unless y has its sign.
 #[derive(Clone, Copy, Default)]
 struct Point {
     gain: f64,
@@ -33,8 +36,8 @@ struct Point {
 }
 
 impl Point {
-    fn resistance(self) -> f64 {
-        self.gain / self.room[0] + self.loss / self.room[1]
+    fn resistance(self, floor: f64) -> f64 {
+        self.gain / self.room[0] + self.loss / self.room[1] + floor
     }
 
     fn products(self) -> [f64; 2] {
@@ -42,13 +45,13 @@ impl Point {
     }
 
     /// What must come out of the reward for the products to reach `targets`.
-    fn excess(self, targets: [f64; 2]) -> f64 {
-        self.gain - self.loss - targets[0] / self.room[0] + targets[1] / self.room[1]
+    fn excess(self, reward: f64, targets: [f64; 2]) -> f64 {
+        reward - targets[0] / self.room[0] + targets[1] / self.room[1]
     }
 
     /// The Newton step, given the divergence-free part of that excess.
-    fn step(self, targets: [f64; 2], kept: f64) -> Self {
-        let dual = kept / self.resistance();
+    fn step(self, targets: [f64; 2], kept: f64, floor: f64) -> Self {
+        let dual = kept / self.resistance(floor);
         Self {
             gain: (targets[0] + self.gain * dual) / self.room[0] - self.gain,
             loss: (targets[1] - self.loss * dual) / self.room[1] - self.loss,
@@ -68,6 +71,8 @@ impl Point {
 struct Programme<'a> {
     weighted: Weighted<'a>,
     points: Vec<Point>,
+    /// Added to each resistance.
+    floor: f64,
     watch: Watch<'a>,
 }
 
@@ -97,16 +102,17 @@ impl Programme<'_> {
     fn newton(
         &self,
         projector: &mut Projector,
+        reward: &[f64],
         tol: f64,
         targets: impl Fn(usize) -> [f64; 2] + Sync,
     ) -> Result<Newton> {
         let weights = self.weighted.weights;
-        let mut shaping = self.tabulate(|t, point| point.excess(targets(t)));
+        let mut shaping = self.tabulate(|t, point| point.excess(reward[t], targets(t)));
         let mut projection = projector.project(shaping[..].into(), tol, self.watch)?;
         let (potential, kept) = (projector.potential(&mut projection), projection.canonical);
         vector::update(&mut shaping, &kept, |excess, kept| excess - kept);
         let steps = self.tabulate(|t, point| match weights[t] > 0.0 {
-            true => point.step(targets(t), kept[t]),
+            true => point.step(targets(t), kept[t], self.floor),
             false => Point::default(),
         });
         let shrinking = self.points.iter().zip(&steps).fold([CAUTION; 2], |most, (point, step)| {
@@ -139,25 +145,34 @@ pub fn least_l1(
         loss: typical * leeway(t) - r.min(0.0),
         room: [1.0; 2],
     };
-    let mut programme =
-        Programme { weighted, points: reward.iter().enumerate().map(start).collect(), watch };
+    let mut programme = Programme {
+        weighted,
+        points: reward.iter().enumerate().map(start).collect(),
+        floor: LEAST_RESISTANCE * typical,
+        watch,
+    };
     for _ in (0..MOST_STEPS).filter(|_| typical > rounding) {
         let (gap, norm) = (programme.gap(|_, point| point), weighted.l1_norm(&reward));
         watch.check("sparsifying", Some(gap))?;
-        let weights =
-            programme.tabulate(|t, point| weighted.weights[t] * (typical / point.resistance()));
+        let weights = programme.tabulate(|t, point| {
+            weighted.weights[t] * (typical / point.resistance(programme.floor))
+        });
         let mut reweighted = Projector::new(Weighted { weights: &weights, ..weighted });
         let is_last = gap <= SEPARATED * norm || gap.is_nan();
-        let mut newton =
-            programme.newton(&mut reweighted, if is_last { 1e-10 } else { 1e-2 }, |_| [0.0; 2])?;
+        let mut newton = programme.newton(
+            &mut reweighted,
+            &reward,
+            if is_last { 1e-10 } else { 1e-2 },
+            |_| [0.0; 2],
+        )?;
         if is_last {
-            // The whole step leaves the square of the gap on the entries that vanish.
+            // The whole step leaves far less than the gap on the entries that vanish.
             let finished = programme.tabulate(|t, _| reward[t] - newton.shaping[t]);
             newton.lengths[0] = f64::from(weighted.l1_norm(&finished) <= norm + gap);
         } else {
             let hoped = programme.gap(|t, point| point.moved(newton.steps[t], newton.lengths));
             let target = (hoped / gap).powi(3).max(1e-4) * gap / (2.0 * leeways);
-            newton = programme.newton(&mut reweighted, 1e-8, |t| {
+            newton = programme.newton(&mut reweighted, &reward, 1e-8, |t| {
                 newton.steps[t].products().map(|second_order| target * leeway(t) - second_order)
             })?;
             programme.points =

@@ -88,7 +88,7 @@ impl Model {
     pub fn laplacian_matrix(&self) -> Result<SparseMatrix> {
         let n = self.states().len();
         let whole = watched(self.transitions(), &Silent, |_| {
-            Ok(Edges::new(self.weighted()).matrix(&vec![false; n]))
+            Ok(Edges::new(self.weighted()).matrix(&[]).assemble())
         })?;
         let (mut matrix, mut row) = (SparseMatrix::default(), Vec::new());
         matrix.offsets.push(0);

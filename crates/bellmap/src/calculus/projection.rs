@@ -6,7 +6,6 @@ use super::Weighted;
 use super::laplacian::Laplacian;
 use crate::Result;
 use crate::linalg::{NONE, vector};
-use crate::memory::zeros;
 use crate::observer::Watch;
 
 /// A solve cuts the squared error by at most this, and the next starts from the true residual.
@@ -74,6 +73,7 @@ impl<'a> Projector<'a> {
         self.absorb(&owner, &mut reward, &mut absorbed);
         let mut norm = if absorbed.is_empty() { given } else { weighted.norm(&reward) };
         let (mut potential, mut error, mut size) = (Vec::new(), f64::INFINITY, given);
+        let mut setbacks = 0;
         // The recurred residual drifts from the true one by the rounding of the step, and the
         // Laplacian's softest mode magnifies that. The discount alone gives a stiffness (1 − γ)².
         let softest = if self.laplacian.core.is_even() { 1e-2 } else { 1e-6 };
@@ -93,7 +93,7 @@ impl<'a> Projector<'a> {
                     .max(floor)
                     .max(ONE_SOLVE * square)
             };
-            let mut step = zeros(n + 1);
+            let mut step = crate::parallel::zeros(n + 1);
             let remaining = self.laplacian.core.solve(rhs, &mut step, wanted, watch)?;
             let held = vector::weighted_dot(self.laplacian.core.diagonal(), &step[..n], &step[..n]);
             step.iter_mut().for_each(|x| *x *= unit);
@@ -103,7 +103,9 @@ impl<'a> Projector<'a> {
             (potential, size, norm) = (step, size.max(unit * held.sqrt()), weighted.norm(&reward));
 
             let left = unit * (remaining + drift * drift * held).sqrt();
-            let stalled = left >= 0.5 * std::mem::replace(&mut error, left) || left.is_nan();
+            // A round that undoes the last one's drift can be as long as it, and the next still gain.
+            setbacks += u32::from(left >= 0.5 * std::mem::replace(&mut error, left));
+            let stalled = setbacks > 1 || left.is_nan();
             let wanted = (tol * norm).max(ROUNDING * size.min(LARGEST_POTENTIAL * given));
             if error <= wanted || stalled {
                 return Ok(Projection {
@@ -128,7 +130,9 @@ impl<'a> Projector<'a> {
         let (weighted, diagonal) = (self.weighted, self.laplacian.core.diagonal());
         let n = diagonal.len();
         let is_end = |state: usize| weighted.graph.dynamics.pairs(state).is_empty();
-        if weighted.gamma == 1.0 || !(0..n).any(|state| diagonal[state] > 0.0 && is_end(state)) {
+        if weighted.gamma.powf(n as f64) > 1e-6
+            || !(0..n).any(|state| diagonal[state] > 0.0 && is_end(state))
+        {
             return Ok(false);
         }
         let diagonal = diagonal.to_vec();
@@ -137,7 +141,7 @@ impl<'a> Projector<'a> {
         let (mut moved, strength) = (vec![0.0; n + 1], pull.iter().sum::<f64>());
         self.laplacian.core.solve(pull.clone(), &mut moved, |_| 1e-4 * strength, watch)?;
         let mut flows =
-            weighted.subtract_gradient(zeros(weighted.weights.len()).into(), &moved).into();
+            weighted.subtract_gradient(vec![0.0; weighted.weights.len()].into(), &moved).into();
         self.absorb(&self.owners(), &mut flows, &mut vec![0.0; self.laplacian.leaves.len()]);
         let held = weighted.divergence::<true>(&flows);
         let unmet = (0..n)

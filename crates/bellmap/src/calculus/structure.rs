@@ -60,7 +60,18 @@ pub fn peel(edges: &Sparse, ground: &[f64]) -> Vec<Leaf> {
 /// edge goes up by one. The potential is γ^−level, so the state is taken from the top.
 pub fn anchors(edges: &Sparse, ground: &[f64], gamma: f64) -> Vec<u32> {
     let n = edges.height();
-    let held = ground.iter().map(|&ground| ground > 0.0).collect();
+    let mut held: Vec<bool> = ground.iter().map(|&ground| ground > 0.0).collect();
+    // One pass along the edges usually shows that every state is held.
+    for state in 0..n {
+        let nexts = edges.columns(state).iter().map(|&next| next as usize);
+        if held[state] || nexts.clone().any(|next| held[next]) {
+            nexts.chain([state]).for_each(|end| held[end] = true);
+        }
+    }
+    if !held.contains(&false) {
+        return Vec::new();
+    }
+
     let mut forest = Forest { parent: (0..n as u32).collect(), rise: vec![0; n], held };
     for state in 0..n {
         for &next in edges.columns(state) {
@@ -81,9 +92,7 @@ pub fn anchors(edges: &Sparse, ground: &[f64], gamma: f64) -> Vec<u32> {
             (forest.held[state], forest.held[next as usize]) = (held, held);
         }
     }
-    if (0..n).all(|state| forest.held[state]) {
-        return Vec::new();
-    }
+
     let mut top = vec![(i32::MIN, NONE); n];
     for state in 0..n {
         if !forest.held[state] {

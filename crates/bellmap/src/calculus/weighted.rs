@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use crate::Kind;
 use crate::linalg::vector;
-use crate::memory::zeros;
 use crate::model::Graph;
 use crate::parallel::{self, Blocks};
 
@@ -62,7 +61,7 @@ impl<'a> Weighted<'a> {
     pub fn subtract_gradient(&self, reward: Cow<[f64]>, potential: &[f64]) -> Vec<f64> {
         let (mut rest, given) = match reward {
             Cow::Owned(reward) => (reward, None),
-            Cow::Borrowed(reward) => (zeros(reward.len()), Some(reward)),
+            Cow::Borrowed(reward) => (vec![0.0; reward.len()], Some(reward)),
         };
         let (dynamics, successors) = (&self.graph.dynamics, self.graph.successors());
         self.in_blocks(&mut rest, |states, part, first| {
@@ -92,7 +91,7 @@ impl<'a> Weighted<'a> {
         let (dynamics, successors) = (&self.graph.dynamics, self.graph.successors());
         let n = dynamics.states();
         let (mut sums, mut lost) =
-            (zeros::<f64>(n + 1), zeros::<f64>(if EXACT { n + 1 } else { 0 }));
+            (parallel::zeros(n + 1), parallel::zeros(if EXACT { n + 1 } else { 0 }));
         parallel::vectorized(
             #[inline(always)]
             || {

@@ -37,7 +37,7 @@ impl Model {
     pub fn find_potential(&self, reward: Option<&str>, observer: &dyn Observer) -> Result<Shaping> {
         let (shape, reward) = (&*self.shape, self.reward(reward)?);
         watched(self.transitions(), observer, |watch| {
-            let part = self.allowed_part(&[reward])?;
+            let part = self.weighed_part(&[reward])?;
             let weighted = Weighted::new(&part.graph, self.gamma());
             let mut projector = Projector::new(weighted);
             let mut side = Side::new(reward, false, shape, &part, &mut projector, watch)?;

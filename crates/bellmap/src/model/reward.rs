@@ -150,6 +150,15 @@ impl Model {
         Ok(self.shape.graph.part(|_, pair| payoff.allows(pair)))
     }
 
+    /// The same, for work that needs some of it to have weight.
+    pub(crate) fn weighed_part(&self, rewards: &[&Reward]) -> Result<Part<'_>> {
+        let part = self.allowed_part(rewards)?;
+        if part.graph.weights().iter().all(|&weight| weight == 0.0) {
+            reject!("every transition that is allowed has weight 0");
+        }
+        Ok(part)
+    }
+
     /// The reward of a name. The default is `reward`, or the only one there is.
     pub(crate) fn reward(&self, name: Option<&str>) -> Result<&Arc<Reward>> {
         let wanted = name.unwrap_or("reward");

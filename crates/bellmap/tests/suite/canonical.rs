@@ -232,3 +232,12 @@ fn the_sparse_form_finds_the_goal_under_heavy_shaping() {
         assert_eq!(nonzero(sparse(&sketch.model(&sketch.gradient(&potential))).reward()), 0);
     }
 }
+
+#[test]
+fn the_sparse_form_settles_ties_among_optima() {
+    // Any potential of the dead end between its two rewards does as well as another.
+    let text = "state,action,next_state,reward 0,0,0,0 0,2,1,1 0,2,1,0 0,1,1,-1 0,2,0,1";
+    for gamma in [0.5, 0.99] {
+        assert_close(&[sparse(&model_of(text, gamma)).norms().canonical], &[2.5], 1e-7);
+    }
+}

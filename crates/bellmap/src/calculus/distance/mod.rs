@@ -153,7 +153,7 @@ impl Model {
             self.check_is_model()?;
         }
         watched(self.transitions(), observer, |watch| {
-            let part = self.allowed_part(&rewards)?;
+            let part = self.weighed_part(&rewards)?;
             let (weighted, dynamics) =
                 (Weighted::new(&part.graph, self.gamma()), &part.graph.dynamics);
             let mut canonicalizer = match metric {

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::Sparse;
-use crate::memory::zeros;
 use crate::parallel::{self, Blocks};
 
 /// Blocks that are merged before they are copied into place, while they are still in the cache.
@@ -93,9 +92,10 @@ impl Merged {
     ) -> Self {
         let room = terms.min(size.saturating_mul(size));
 
-        let (mut columns, mut values) = (zeros(room), zeros(room));
-        let mut seconds = zeros(room * (K - 1));
-        let (mut offsets, mut returned) = (zeros(size + 1), zeros(size));
+        // Zeroed memory costs nothing until it is written.
+        let (mut columns, mut values) = (vec![0; room], vec![0.0; room]);
+        let mut seconds = vec![0.0; room * (K - 1)];
+        let (mut offsets, mut returned) = (vec![0; size + 1], vec![0.0; size]);
         let blocks = Blocks::new(size, terms + size);
         let expected = (blocks.size.min(size) * room).div_ceil(size.max(1));
         let merge = |((rows, ends), returned): ((Range<usize>, &mut [u32]), &mut [f64])| {

@@ -10,7 +10,6 @@ pub use merge::Merged;
 
 use super::vector::LANES;
 use super::{NONE, accumulate, span_of};
-use crate::memory::zeros;
 use crate::parallel::{self, Blocks};
 
 /// A matrix in compressed rows.
@@ -114,14 +113,14 @@ impl Sparse {
 
     /// The transpose of the first `height` columns, as a matrix of the same width as this one.
     pub fn transposed(&self, height: usize) -> Self {
-        let mut offsets = zeros(height + 1);
+        let mut offsets = vec![0; height + 1];
         for &column in self.columns.iter().filter(|&&column| (column as usize) < height) {
             offsets[column as usize + 1] += 1;
         }
         accumulate(&mut offsets);
         let mut free = offsets.clone();
         let total = offsets[height] as usize;
-        let (mut columns, mut values) = (zeros(total), zeros(total));
+        let (mut columns, mut values) = (vec![0; total], vec![0.0; total]);
         for row in 0..self.height() {
             for (column, value) in self.row(row).filter(|&(column, _)| column < height) {
                 let at = free[column] as usize;

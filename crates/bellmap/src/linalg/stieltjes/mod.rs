@@ -5,11 +5,13 @@
 
 mod aggregate;
 mod conjugate;
+mod directed;
 mod eliminate;
 mod lanczos;
 mod multigrid;
 mod solver;
 
+pub use directed::Directed;
 pub use solver::Solver;
 
 use super::{Merged, Sparse};
@@ -94,6 +96,23 @@ impl Transfer {
     }
 }
 
+/// Conjugate gradients, half a step at a time.
+trait Krylov {
+    /// Finds the next direction. Returns ρ = rᵀM⁻¹r.
+    fn precondition(&mut self) -> f64;
+    /// Moves along the direction. Returns the step's length, which is 0 if rounding allows none.
+    fn advance(&mut self) -> f64;
+}
+
+fn step_length(rho: f64, energy: f64) -> f64 {
+    Some(rho * invert(energy)).filter(|alpha| *alpha > 0.0 && alpha.is_finite()).unwrap_or(0.0)
+}
+
+fn total<const N: usize>(parts: Vec<[f64; N]>) -> [f64; N] {
+    std::array::from_fn(|k| parts.iter().map(|part| part[k]).sum())
+}
+
+#[inline(always)]
 fn invert(x: f64) -> f64 {
     if x >= f64::MIN_POSITIVE { 1.0 / x } else { 0.0 }
 }

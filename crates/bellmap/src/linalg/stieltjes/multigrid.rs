@@ -2,7 +2,8 @@
 
 use super::conjugate::Conjugate;
 use super::eliminate::Elimination;
-use super::{Stieltjes, Transfer};
+use super::{Krylov, Stieltjes, Transfer};
+use crate::linalg::vector;
 use crate::observer::Watch;
 use crate::{Result, parallel};
 
@@ -12,7 +13,8 @@ const DECAY: f64 = 0.8;
 pub struct Hierarchy {
     /// Each with the right-hand side that it passes down, and the solution that comes back.
     rounds: Vec<(Elimination, Vec<f64>, Vec<f64>)>,
-    core: Conjugate,
+    /// Absent if the eliminations leave nothing.
+    core: Option<Box<Conjugate>>,
 }
 
 /// The next level down, solved by a step or two of conjugate gradients: a K-cycle.
@@ -34,7 +36,7 @@ impl Hierarchy {
             matrix = rest;
         }
         if matrix.size() == 0 {
-            return Ok(Self { rounds, core: Conjugate::scaled(matrix, 0.0, true) });
+            return Ok(Self { rounds, core: None });
         }
         let (transfer, coarse) = matrix.aggregate();
 
@@ -43,35 +45,36 @@ impl Hierarchy {
         let steps = if 2.0 * coarse.coupling.cost() <= allowance { 2 } else { 1 };
         let (rhs, solution) = (vec![0.0; coarse.size()], vec![0.0; coarse.size() + 1]);
         let hierarchy = Self::new(coarse, allowance / steps as f64, is_even, watch)?;
-        let coarse = Box::new(Coarse { transfer, hierarchy, steps, rhs, solution });
-        Ok(Self { rounds, core: Conjugate::cycled(matrix, coarse, is_even) })
+        let coarse = Coarse { transfer, hierarchy, steps, rhs, solution };
+        Ok(Self { rounds, core: Some(Box::new(Conjugate::new(matrix, coarse, is_even))) })
     }
 
-    /// Solves for `x`, with `iterate` to advance the core. That is told the energy which the
+    /// Solves for `x`, with `iterate` to advance the core if there is one. That is told the energy which the
     /// eliminations have gained.
     pub fn solve<T>(
         &mut self,
         rhs: &[f64],
         x: &mut [f64],
         iterate: impl FnOnce(&mut Conjugate, f64) -> T,
-    ) -> T {
-        descend(&mut self.rounds, &mut self.core, (rhs, x), 0.0, iterate)
+    ) -> Option<T> {
+        descend(&mut self.rounds, self.core.as_deref_mut(), (rhs, x), 0.0, iterate)
     }
 }
 
 fn descend<T>(
     rounds: &mut [(Elimination, Vec<f64>, Vec<f64>)],
-    core: &mut Conjugate,
+    core: Option<&mut Conjugate>,
     (rhs, x): (&[f64], &mut [f64]),
     gained: f64,
     iterate: impl FnOnce(&mut Conjugate, f64) -> T,
-) -> T {
+) -> Option<T> {
     let [(Elimination { transfer, inverse_pivots }, coarse_rhs, coarse_x), rest @ ..] = rounds
     else {
+        let core = core?;
         core.restart(rhs);
         let result = iterate(core, gained);
-        core.read(x);
-        return result;
+        vector::update(x, &core.x, |_, own| own);
+        return Some(result);
     };
     let gained = gained + parallel::sum(rhs.len(), |i| inverse_pivots[i] * rhs[i] * rhs[i]);
     transfer.down.apply(rhs, coarse_rhs, |_, sum| sum, |_, _| ());

@@ -1,13 +1,13 @@
 //! Which method runs, and when it stops.
 
-use super::Stieltjes;
-use super::conjugate::Conjugate;
+use super::Krylov;
+use super::directed::{Directed, Scaled};
 use super::eliminate::SMALL;
 use super::lanczos::Lanczos;
 use super::multigrid::Hierarchy;
 use crate::linalg::vector;
 use crate::observer::Watch;
-use crate::{Result, parallel};
+use crate::{Error, Result};
 
 /// Building a hierarchy and solving with it costs about this many scaled steps.
 const HIERARCHY_COST: f64 = 80.0;
@@ -20,43 +20,33 @@ const UNEVEN: f64 = 12.0;
 
 /// Solves one system after another. What it builds for one serves the next.
 pub struct Solver {
-    /// Kept here once the hierarchy has taken the matrix.
-    diagonal: Vec<f64>,
-    scaled: Option<Box<Conjugate>>,
-    hierarchy: Option<Hierarchy>,
-    /// Whether the residual, scaled by the diagonal, can be taken to show the error.
-    is_even: bool,
+    /// Until the hierarchy takes its place.
+    directed: Option<Directed>,
+    /// With the diagonal.
+    hierarchy: Option<(Hierarchy, Vec<f64>)>,
+    is_uneven: bool,
+    is_soft: bool,
     /// The least eigenvalue seen under the present preconditioner.
     least: f64,
 }
 
 impl Solver {
-    /// `constant_energy` is xᵀAx for the vector of ones. `soft` says that a part of the graph which
-    /// a bottleneck cuts off could move at almost no cost.
-    pub fn new(matrix: Stieltjes, constant_energy: f64, soft: bool) -> Self {
-        let couplings = matrix.coupling.all_values();
-        let exponent = |x: f64| x.to_bits() >> 52;
-        let (sum, most) = parallel::vectorized(
-            #[inline(always)]
-            || {
-                let exponents = couplings.iter().map(|&x| exponent(x));
-                exponents.fold((0, 0), |(sum, most), exponent| (sum + exponent, exponent.max(most)))
-            },
-        );
-        let uneven = most as f64 > sum as f64 / couplings.len() as f64 + UNEVEN;
-
-        let is_even = !soft && !uneven;
-        let scaled = Some(Box::new(Conjugate::scaled(matrix, constant_energy, is_even)));
-        Self { diagonal: Vec::new(), scaled, hierarchy: None, is_even, least: 1.0 }
+    /// `is_soft` says that a part of the graph which a bottleneck cuts off could move at almost no
+    /// cost.
+    pub fn new(matrix: Directed, is_soft: bool) -> Self {
+        let is_uneven = matrix.unevenness() > UNEVEN;
+        Self { directed: Some(matrix), hierarchy: None, is_uneven, is_soft, least: 1.0 }
     }
 
-    /// Whether nothing suggests a mode far softer than the rest.
+    /// Whether nothing suggests a mode far softer than the rest. If so the residual, scaled by the
+    /// diagonal, can be taken to show the error.
     pub fn is_even(&self) -> bool {
-        self.is_even
+        !self.is_uneven && !self.is_soft
     }
 
     pub fn diagonal(&self) -> &[f64] {
-        self.scaled.as_ref().map_or(&self.diagonal, |scaled| &scaled.matrix.diagonal)
+        let kept = self.hierarchy.as_ref().map_or(&[][..], |(_, diagonal)| diagonal);
+        self.directed.as_ref().map_or(kept, |matrix| &matrix.diagonal)
     }
 
     /// Solves Ax = `rhs` from x = 0, until the error stalls or is below `wanted` of what it has
@@ -68,37 +58,36 @@ impl Solver {
         wanted: impl Fn(f64) -> f64,
         watch: Watch,
     ) -> Result<f64> {
-        let mut gained = 0.0;
-        if let Some(scaled) = self.scaled.as_mut().filter(|_| rhs.len() > SMALL) {
-            scaled.restart(&rhs);
-            let left = iterate(scaled, &mut self.least, &mut gained, &wanted, true, watch)?;
-            scaled.read(x);
-            if left <= wanted(gained) && self.is_even {
+        let (mut gained, is_even) = (0.0, self.is_even());
+        if let Some(matrix) =
+            self.directed.as_ref().filter(|_| rhs.len() > SMALL && !self.is_uneven)
+        {
+            let mut scaled = Scaled::new(matrix, x, &mut rhs);
+            let left = iterate(&mut scaled, &mut self.least, &mut gained, &wanted, true, watch)?;
+            if left <= wanted(gained) && is_even {
                 return Ok(left);
             }
-            rhs.copy_from_slice(scaled.residual());
         }
-        let hierarchy = match self.scaled.take() {
-            Some(scaled) => {
-                let matrix = scaled.into_matrix();
-                (self.least, self.diagonal) = (0.25, matrix.diagonal.clone());
-                self.hierarchy.insert(Hierarchy::new(matrix, 0.0, self.is_even, watch)?)
-            }
-            None => self.hierarchy.as_mut().expect("a solver is not used after it is cancelled"),
-        };
+        if let Some(matrix) = self.directed.take().map(|directed| directed.assemble()) {
+            let diagonal = matrix.diagonal.clone();
+            (self.least, self.hierarchy) =
+                (0.25, Some((Hierarchy::new(matrix, 0.0, is_even, watch)?, diagonal)));
+        }
+        // Only a solver that was cancelled while it built its hierarchy has none.
+        let (hierarchy, _) = self.hierarchy.as_mut().ok_or(Error::Cancelled)?;
         let mut step = vec![0.0; rhs.len()];
         let left = hierarchy.solve(&rhs, &mut step, |core, eliminated| {
             iterate(core, &mut self.least, &mut (gained + eliminated), &wanted, false, watch)
-        })?;
+        });
         vector::update(x, &step, |x, step| x + step);
-        Ok(left)
+        left.unwrap_or(Ok(0.0))
     }
 }
 
 /// Steps until the error is small enough, or progress is too slow. Returns its estimate, which
 /// would be a bound if the least eigenvalue seen were the least there is.
 fn iterate(
-    method: &mut Conjugate,
+    method: &mut impl Krylov,
     least: &mut f64,
     gained: &mut f64,
     wanted: &impl Fn(f64) -> f64,
