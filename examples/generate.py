@@ -55,10 +55,17 @@ def frozen_lake_log(episodes: int = 100) -> bellmap.Model:
     return with_shaping(bellmap.Model.from_table(table, gamma=GAMMA), nearness(4, 4))
 
 
+def two_states() -> bellmap.Model:
+    """The model of Section 5 of Dadashi et al., The Value Function Polytope (2019)."""
+    P = [[[0.7, 0.3], [0.99, 0.01]], [[0.2, 0.8], [0.99, 0.01]]]
+    return bellmap.Model.from_arrays(P, [[-0.45, -0.1], [0.5, 0.5]], gamma=0.9, layout="sas")
+
+
 def main(folder: Path) -> None:
     frozen_lake().save(folder / "frozen-lake.csv")
     cliff_walking().save(folder / "cliff-walking.csv")
     frozen_lake_log().save(folder / "frozen-lake-log.csv")
+    two_states().save(folder / "two-states.csv")
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         Verdict,
         Witness,
     )
+    from ._figure import Field, Figure
     from ._findings import (
         CanonicalForm,
         Diamond,
@@ -32,12 +33,14 @@ if TYPE_CHECKING:
         Transition,
     )
     from ._model import Model, load
+    from ._polytope import Decomposition, Piece, Polytope, Run, Segment, Side, Staircase
 else:
     # Imported on first use, so that the command line starts without NumPy.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'bellmap' has no attribute '{name}'")
-        modules = (import_module(each, __name__) for each in ("._answers", "._findings", "._model"))
+        places = "._answers", "._findings", "._polytope", "._model"
+        modules = (import_module(place, __name__) for place in places)
         found = next(getattr(module, name) for module in modules if hasattr(module, name))
         return globals().setdefault(name, found)
 
@@ -50,18 +53,27 @@ __all__ = [
     "CanonicalForm",
     "Change",
     "Comparison",
+    "Decomposition",
     "Diamond",
     "Distances",
     "Evaluation",
+    "Field",
+    "Figure",
     "HorizonSolution",
     "Mismatch",
     "Model",
     "NotConverged",
     "Path",
+    "Piece",
+    "Polytope",
     "Properties",
+    "Run",
     "Schedule",
+    "Segment",
     "Shaping",
+    "Side",
     "Solution",
+    "Staircase",
     "Transition",
     "Verdict",
     "Witness",

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._tables import Rows, columns_of, plain, vector
-from ._types import Array, Columns, Floats, Integers, Label
+from ._types import Array, Floats, Label, RawPolicy
 
 Kind = Literal["model", "log"]
 PolicyLike = ArrayLike | Mapping[Any, Any]
@@ -88,7 +88,7 @@ class Base:
             return self._with(self._core.with_start(self._labels([start])[0]))
         return self._with(self._core.with_start_distribution(vector(start, "the start")))
 
-    def _policy(self, policy: PolicyLike) -> Floats | Integers | Columns:
+    def _policy(self, policy: PolicyLike) -> RawPolicy:
         if isinstance(policy, Mapping):
             rows = [
                 (*self._labels([state, action]), chance)

@@ -19,6 +19,7 @@ from ._answers import (
 )
 from ._base import Kind, PolicyLike
 from ._calculus import Calculus
+from ._polytope import Polytope
 from ._tables import columns_of, plain, vector
 from ._types import Floats, Label
 
@@ -166,12 +167,13 @@ class Model(Calculus):
         Several are probabilities (N, S, A). `minimize` lets a cost of inf forbid an action.
         """
         wish, (states, actions, _) = (reward, tol, minimize), self._core.size()
-        if isinstance(policies, Mapping) or np.shape(policies)[1:] != (states, actions):
+        shape = () if isinstance(policies, Mapping) else np.shape(policies)
+        if shape[-2:] != (states, actions):
             answer = self._core.evaluate(wish, self._policy(policies), False)
             values, shortfall = answer.fields()["values"], answer.shortfall
         else:
             values, shortfall = self._core.evaluate_batch(wish, plain(policies).ravel())
-            values = values.reshape(-1, states)
+            values = values.reshape(shape[:-1])
         if shortfall is not None:
             raise NotConverged(shortfall, values)
         return np.asarray(values)
@@ -187,3 +189,20 @@ class Model(Calculus):
         """One policy's values as for `evaluate`, with their bound and the policy's occupancy."""
         answer = self._core.evaluate((reward, tol, minimize), self._policy(policy), True)
         return wrap(Evaluation, answer)
+
+    def polytope(
+        self,
+        reward: str | None = None,
+        *,
+        free: Sequence[Any] = (),
+        policy: PolicyLike | None = None,
+    ) -> Polytope:
+        """The values of all policies, or of all that follow `policy` outside the `free` states.
+
+        That policy is optimal unless you give one. The discount must be below 1.
+        """
+        if isinstance(free, str):
+            raise ValueError(f"free must be a list of states, such as {free.split(',')}")
+        labels = [label for state in free for label in self._labels([state])]
+        held = None if policy is None else self._policy(policy)
+        return Polytope(self, _core.Polytope(self._core, reward, labels, held))

@@ -17,3 +17,6 @@ RawStep: TypeAlias = tuple[int, int, int, float, bool]
 RawWalk: TypeAlias = tuple[list[RawStep], list[RawStep], float]
 RawSides: TypeAlias = tuple[list[RawWalk], float]
 """Two paths in indices, and the difference of their returns."""
+Learning: TypeAlias = tuple[list[float] | None, int | None, float | None, int]
+"""The logits, the number of steps, their size, and the seed."""
+RawPolicy: TypeAlias = Floats | Integers | Columns

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use bellmap::{Lift, Metric, Requirement};
+use bellmap::{Lift, Method, Metric, Requirement};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 const TABLE: &str = "\
@@ -13,11 +13,16 @@ FILE is a CSV table with a row for each transition:
 
 Without 'probability' it is a log of visits. Every other column of numbers is a reward.";
 
+const FIGURES: &str = "\
+With two or three states, -o also writes FILE.svg, FILE.png, or FILE.html: a page that plays every
+learner, and needs no network.";
+
 const EXAMPLES: &str = "\
 Examples:
   bellmap compare lake.csv reward shaped --gamma 0.99
   bellmap solve lake.csv --gamma 0.99 -o policy.csv
   bellmap evaluate lake.csv policy.csv --gamma 0.99
+  bellmap polytope lake.csv --gamma 0.99 --free 0,4 -o values.svg
 
 Exit status:
   0  fine
@@ -66,6 +71,14 @@ pub enum Command {
     /// Measure how far apart rewards are, whatever their scale and shaping
     #[command(after_help = TABLE)]
     Distance(Distance),
+    /// Find the exact region of all policies' values, and draw it
+    #[command(after_help = format!("{TABLE}\n\n{FIGURES}"))]
+    Polytope(Polytope),
+    /// Follow a learner through the region of values, and draw its path
+    #[command(after_help = format!("{TABLE}\n\n{FIGURES}"))]
+    Dynamics(Dynamics),
+    /// Draw the figures of the paper 'The Value Function Polytope in Reinforcement Learning'
+    Gallery(Gallery),
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -255,4 +268,63 @@ pub struct Distance {
     pub metric: Metric,
     #[command(flatten)]
     pub weighting: Weighting,
+}
+
+#[derive(Args)]
+pub struct Freedom {
+    #[command(flatten)]
+    pub which: Which,
+    /// Let the policy vary only in these states [default: all]
+    #[arg(long, value_name = "STATE,STATE", allow_hyphen_values = true)]
+    pub free: Vec<String>,
+    /// What is done in the other states: a table of state, action and probability [default: optimal]
+    #[arg(long, value_name = "FILE")]
+    pub policy: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Polytope {
+    #[command(flatten)]
+    pub common: Common,
+    #[command(flatten)]
+    pub freedom: Freedom,
+}
+
+#[derive(Args)]
+pub struct Dynamics {
+    #[command(flatten)]
+    pub common: Common,
+    /// value-iteration, policy-iteration, policy-gradient, entropy-gradient, natural-gradient,
+    /// cross-entropy or noisy-cross-entropy
+    #[arg(long, value_name = "M")]
+    pub method: Method,
+    /// The start: for each state, the logits of all its actions but the last, which has 0 [default: 0]
+    #[arg(long, value_name = "X,Y", value_delimiter = ',', allow_hyphen_values = true)]
+    pub logits: Option<Vec<f64>>,
+    /// The number of steps [default: 200, or until policy iteration stops]
+    #[arg(long, value_name = "N")]
+    pub steps: Option<usize>,
+    /// For the three gradient methods [default: 1]
+    #[arg(long, value_name = "H", allow_negative_numbers = true)]
+    pub step_size: Option<f64>,
+    /// For the cross-entropy methods
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Also draw where one step moves each of a grid of policies
+    #[arg(long)]
+    pub field: bool,
+    #[command(flatten)]
+    pub freedom: Freedom,
+}
+
+#[derive(Args)]
+pub struct Gallery {
+    /// Where to put them
+    pub folder: PathBuf,
+    /// Write PNG, not SVG
+    #[arg(long)]
+    pub png: bool,
+    /// Print the files' names as one JSON object
+    #[arg(long)]
+    pub json: bool,
 }

@@ -1,17 +1,17 @@
 //! Each command: read, ask the library, write.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, Write};
 
 use bellmap::{
-    ActionValues, CanonicalOptions, CompareOptions, Error, EvaluateOptions, Kind, Model,
-    ModelOptions, Result, Solution, SolveOptions, Table, Verdict, Weights,
+    ActionValues, CanonicalOptions, CompareOptions, EvaluateOptions, Model, Result, Solution,
+    SolveOptions, Verdict,
 };
 use serde::Serialize;
 
-use crate::Status;
-use crate::arguments::{Command, Common, Lifting, Reading, Solve, Start, Weighting};
+use crate::arguments::{Command, Solve, Start};
 use crate::console::Console;
+use crate::job::Job;
+use crate::{Status, geometry};
 
 pub fn run(command: &Command, console: &Console) -> Result<Status> {
     match command {
@@ -40,6 +40,9 @@ pub fn run(command: &Command, console: &Console) -> Result<Status> {
             })
         }
         Command::Solve(args) => solve(args, console),
+        Command::Polytope(args) => geometry::polytope(args, console),
+        Command::Dynamics(args) => geometry::dynamics(args, console),
+        Command::Gallery(args) => geometry::gallery(args, console),
         Command::Evaluate(args) => {
             let job = Job { common: &args.common, console };
             let model = starting(job.load()?, &args.start)?;
@@ -129,100 +132,4 @@ fn solve(args: &Solve, console: &Console) -> Result<Status> {
 
 fn starting(model: Model, start: &Start) -> Result<Model> {
     start.start.as_ref().map_or(Ok(model.clone()), |state| model.with_start(state))
-}
-
-struct Job<'a> {
-    common: &'a Common,
-    console: &'a Console,
-}
-
-impl Job<'_> {
-    fn load(&self) -> Result<Model> {
-        self.load_with(None)
-    }
-
-    fn load_with(&self, default_gamma: Option<f64>) -> Result<Model> {
-        let Common { file, gamma, reading, from_counts, normalize, .. } = self.common;
-        let kind = reading.map(|reading| match reading {
-            Reading::Model => Kind::Model,
-            Reading::Log => Kind::Log,
-        });
-        let options = ModelOptions { kind, normalize: *normalize, from_counts: *from_counts };
-        let model = bellmap_io::load(file, gamma.or(default_gamma), &options, self.console)?;
-        self.console.say(format_args!("Read {model}."));
-        model.notes().iter().for_each(|note| self.console.say(note));
-        Ok(model)
-    }
-
-    fn weighted(&self, model: Model, weighting: &Weighting) -> Result<Model> {
-        if let Some(path) = &weighting.occupancy {
-            let policy = bellmap_io::load_policy(path, &model, self.console)?;
-            return model.with_weights(Weights::Occupancy(&policy), self.console);
-        }
-        match &weighting.weights {
-            Some(name) => model.with_weights(Weights::named(name), self.console),
-            None => Ok(model),
-        }
-    }
-
-    fn lifted(&self, model: Model, lifting: &Lifting) -> Result<Model> {
-        let Some(lift) = lifting.potential_of else { return Ok(model) };
-        let lifted = model.lift(lift, lifting.horizon)?.model;
-        self.console.say(format_args!("With the {} in each state, that is {lifted}.", lift.name()));
-        Ok(lifted)
-    }
-
-    /// Refuses to put a table that lacks the input's rows in the input's place.
-    fn check_output(&self, table: &Table) -> Result<()> {
-        let Common { file, output: Some(output), .. } = self.common else { return Ok(()) };
-        let keeps_rows = table.columns.iter().any(|(heading, _)| heading == "next_state");
-        if !keeps_rows
-            && output
-                .canonicalize()
-                .is_ok_and(|output| file.canonicalize().is_ok_and(|file| file == output))
-        {
-            return Err(Error::Input(format!(
-                "-o would overwrite the input {}; choose another file",
-                file.display()
-            )));
-        }
-        Ok(())
-    }
-
-    fn answer<T: Display + Serialize>(
-        &self,
-        answer: &T,
-        to_table: impl Fn(&T) -> Result<Table>,
-    ) -> Result<()> {
-        if let Some(path) = &self.common.output {
-            let table = to_table(answer)?;
-            self.check_output(&table)?;
-            bellmap_io::save(&table, path, self.console)?;
-            self.console.say(format_args!("Wrote {}.", path.display()));
-        }
-        if self.console.finish() {
-            return Err(Error::Cancelled);
-        }
-        let mut out = BufWriter::new(io::stdout().lock());
-        let printed = match self.common.json {
-            true => serde_json::to_writer(&mut out, answer).map_err(io::Error::from),
-            false => write!(out, "{answer}"),
-        };
-        match printed.and_then(|()| writeln!(out)).and_then(|()| out.flush()) {
-            Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-                Err(Error::Input(format!("cannot print the answer: {cause}")))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Gives the best answer even if it missed its tolerance, and then says so.
-    fn outcome<T: Display + Serialize>(
-        &self,
-        (best, shortfall): (T, Option<String>),
-        to_table: impl Fn(&T) -> Result<Table>,
-    ) -> Result<Status> {
-        self.answer(&best, to_table)?;
-        shortfall.map_or(Ok(Status::Fine), |message| Err(Error::NotConverged(message)))
-    }
 }

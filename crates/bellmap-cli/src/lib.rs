@@ -4,6 +4,8 @@
 mod arguments;
 mod commands;
 mod console;
+mod geometry;
+mod job;
 
 use std::ffi::OsString;
 

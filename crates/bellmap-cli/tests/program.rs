@@ -217,3 +217,39 @@ fn the_calculus_has_its_commands() {
     let timed = "--gamma 0.99 --potential-of time --horizon 20 --require equivalent";
     assert_eq!(run(&format!("compare {LAKE} reward shaped {timed}")).status, 1);
 }
+
+#[test]
+fn the_polytope_is_written_as_its_file_name_asks() {
+    let folder = tempfile::tempdir().unwrap();
+    let two = "examples/two-states.csv --gamma 0.9 --json";
+    for (name, start) in [
+        ("a.svg", &b"<svg"[..]),
+        ("a.PNG", b"\x89PNG"),
+        ("a.html", b"<!doctype"),
+        ("a.csv", b"piece,V(0),V(1),state,action"),
+    ] {
+        let path = folder.path().join(name);
+        let run = run(&format!("polytope {two} -o {}", path.display()));
+        assert_eq!(run.json()["pieces"][1]["edges"].as_array().unwrap().len(), 3);
+        assert!(std::fs::read(path).unwrap().starts_with(start), "{name}");
+    }
+    let path =
+        run(&format!("dynamics {two} --method policy-gradient --logits -1,0 --steps 5")).json();
+    assert_eq!((&path["final"], path["policies"].as_array().unwrap().len()), (&path["path"][5], 6));
+
+    let figure = folder.path().join("lake.svg");
+    let lake = format!(
+        "dynamics {LAKE} --gamma 0.9 --method value-iteration -o {} --field",
+        figure.display()
+    );
+    let refused = run(&lake);
+    assert!(refused.status == 2 && refused.err.contains("--free") && !figure.exists());
+    assert!(run(&format!("{lake} --free 10,14")).status == 0 && figure.exists());
+
+    let gallery = run(&format!("gallery {} --json", folder.path().join("new").display())).json();
+    let files = gallery["files"].as_array().unwrap();
+    assert!(
+        files.len() == 12
+            && files.iter().all(|file| std::fs::exists(file.as_str().unwrap()).unwrap())
+    );
+}

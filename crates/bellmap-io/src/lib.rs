@@ -20,7 +20,7 @@ use std::path::Path;
 
 use bellmap::{Error, Model, ModelOptions, Observer, Policy, Result, Table};
 pub use read::read_csv;
-pub use write::{save, write_csv};
+pub use write::{save, save_bytes, write_csv};
 
 fn fault(path: &Path, cause: impl Display) -> Error {
     Error::Input(format!("{}: {cause}", path.display()))

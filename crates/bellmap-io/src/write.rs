@@ -36,13 +36,22 @@ pub fn write_csv(table: &Table, output: impl Write, observer: &dyn Observer) -> 
 
 /// Writes a table as a CSV file. If that fails or is cancelled, any old file is left whole.
 pub fn save(table: &Table, path: &Path, observer: &dyn Observer) -> Result<()> {
+    replace(path, |file| write_csv(table, file, observer))
+}
+
+/// Writes any file. If that fails, any old file is left whole.
+pub fn save_bytes(bytes: &[u8], path: &Path) -> Result<()> {
+    replace(path, |file| file.write_all(bytes))
+}
+
+fn replace(path: &Path, fill: impl Fn(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let write = || {
         // A device or a pipe must be written to, not replaced, and a link must be followed.
         if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            return write_csv(table, std::fs::File::create(path)?, observer);
+            return fill(&mut std::fs::File::create(path)?);
         }
         let mut file = AtomicWriteFile::open(path.canonicalize().unwrap_or_else(|_| path.into()))?;
-        write_csv(table, &mut file, observer)?;
+        fill(&mut file)?;
         file.commit()
     };
     write().map_err(|cause| match cause.kind() {

@@ -1,6 +1,6 @@
 //! Between Python's objects and the library's.
 //!
-//! Arrays are copied out, because SciPy cannot index with one that does not own its memory.
+//! Integers are copied out, because SciPy cannot index with an array that does not own its memory.
 
 use bellmap::{Column, Kind, Label, Labels, ModelOptions, Policy, Table};
 use numpy::{PyReadonlyArray1, ToPyArray};

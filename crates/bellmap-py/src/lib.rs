@@ -5,6 +5,7 @@ mod calculus;
 mod convert;
 mod explore;
 mod model;
+mod polytope;
 mod signals;
 
 /// Private to the `bellmap` package.
@@ -20,6 +21,8 @@ mod _core {
     use crate::calculus::{Calculus, Diamonds};
     #[pymodule_export]
     use crate::model::Model;
+    #[pymodule_export]
+    use crate::polytope::{Plot, Polytope, Segment};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

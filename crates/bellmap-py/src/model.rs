@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use bellmap::{Arrays, CompareOptions, EvaluateOptions, Kind, Policy, SolveOptions};
-use numpy::{PyArrayMethods, PyReadonlyArray1, PyReadonlyArray3, ToPyArray};
+use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray3, ToPyArray};
 use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
 
@@ -284,7 +284,7 @@ impl Model {
         let (values, shortfall) =
             detached(py, |observer| self.0.evaluate_batch(policies, &options, observer))?
                 .into_parts();
-        Ok((values.to_pyarray(py), shortfall))
+        Ok((values.into_pyarray(py), shortfall))
     }
 
     fn compare(

@@ -2,7 +2,8 @@
 //!
 //! A [`Table`] of transitions becomes a [`Model`]. A model can [`compare`](Model::compare) two of
 //! its rewards, [`solve`](Model::solve) for one, [`evaluate`](Model::evaluate) a policy, and
-//! [`canonicalize`](Model::canonicalize) a reward by taking all potential shaping out of it.
+//! [`canonicalize`](Model::canonicalize) a reward by taking all potential shaping out of it. Its
+//! [`polytope`](Model::polytope) is the set of all policies' values.
 //!
 //! ```
 //! use bellmap::{Column, Model, ModelOptions, Silent, Table, Verdict};
@@ -33,10 +34,12 @@
 mod calculus;
 mod compare;
 mod error;
+mod learn;
 mod linalg;
 mod model;
 mod observer;
 mod parallel;
+mod polytope;
 mod present;
 mod solve;
 
@@ -46,11 +49,15 @@ pub use calculus::{
 };
 pub use compare::{Change, CompareOptions, Comparison, Requirement, Shaping, Verdict, Witness};
 pub use error::{Error, Outcome, Result};
+pub use learn::{Field, LearnOptions, Method, Run};
 pub use model::{
     Arrays, Column, Explored, Kind, Label, Labels, Lift, Lifted, LiftedState, Model, ModelOptions,
     Places, Policy, Role, Step, Table, Text, Weights, discount,
 };
 pub use observer::{Observer, Progress, Silent};
+pub use polytope::{
+    Decomposition, Piece, Polytope, PolytopeOptions, Region, Segment, Side, Staircase,
+};
 pub use solve::{
     ActionValue, ActionValues, AverageSolution, EvaluateOptions, Evaluation, HorizonSolution,
     Schedule, Solution, SolveOptions,

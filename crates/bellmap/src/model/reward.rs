@@ -78,6 +78,11 @@ impl Reward {
         }
     }
 
+    /// As [`payoff`](Self::payoff), once that has been seen to succeed.
+    pub fn unchecked_payoff(&self) -> &Payoff {
+        &self.payoff
+    }
+
     /// What there is to maximise on each pair. Infinite costs, like -inf, forbid their action.
     pub fn payoff(&self, shape: &Shape, minimize: bool) -> Result<Cow<'_, Payoff>> {
         let payoff = match minimize {

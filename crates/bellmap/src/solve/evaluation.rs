@@ -8,8 +8,9 @@ use serde::{Serialize, Serializer};
 use super::occupancy::occupancy;
 use super::solution::Task;
 use super::total::Endless;
-use super::{Dynamics, Goal, Mdp, Optimum, Payoff};
+use super::{Batch, Dynamics, Goal, Mdp, Optimum, Payoff};
 use crate::error::reject;
+use crate::linalg::vector::LANES;
 use crate::observer::{Watch, watched};
 use crate::parallel::{self, Blocks};
 use crate::present::{self, Number};
@@ -79,36 +80,62 @@ impl Model {
         let task = Task::new(self, options.reward, options.minimize)?;
         let evaluator = Evaluator::new(&task, options.tol)?;
         let (states, size) = (self.states().len(), self.states().len() * self.actions().len());
-        let count = policies.len().div_ceil(size);
-        let work = count * self.transitions().max(1 << 10);
+        let (count, graph) = (policies.len().div_ceil(size), &self.shape.graph);
+        let batch = Some(task.mdp(&evaluator.payoff))
+            .filter(|_| count * size == policies.len())
+            .and_then(|mdp| {
+                let (actions, pairs) = (self.actions().len(), graph.dynamics.all_pairs());
+                let places =
+                    pairs.map(|(state, pair)| state * actions + graph.action[pair] as usize);
+                let is_barred = |place: &usize| {
+                    !graph.dynamics.pairs(place / actions).is_empty()
+                        && graph.pair(place / actions, place % actions).is_none()
+                };
+                Batch::new(mdp, size, places, (0..size).filter(is_barred))
+            });
+        let each = if batch.is_some() {
+            (self.transitions() + states.pow(3) / 3) / LANES + 1
+        } else {
+            self.transitions().max(1 << 10)
+        };
+        let work = count.saturating_mul(each);
         watched(work, observer, |watch| {
             let mut values = vec![0.0; count * states];
-            let blocks = Blocks::new(count, work);
-            let tasks = blocks.ranges().zip(values.chunks_mut(blocks.size * states));
-            let reached = parallel::map(tasks, |(range, values)| {
+            // A block is some groups of policies, each of which fills the lanes.
+            let group = if batch.is_some() { 4 * LANES } else { 1 };
+            let length = group * Blocks::new(count.div_ceil(group), work).size;
+            let tasks =
+                policies.chunks(length * size).zip(values.chunks_mut(length * states)).enumerate();
+            let reached = parallel::map(tasks, |(block, (policies, values))| {
+                watch.check("evaluating", None)?;
+                let rest = match &batch {
+                    Some(batch) => batch
+                        .evaluate(policies, values, |largest| evaluator.goal.tolerance(largest)),
+                    None => (0..values.len() / states).collect(),
+                };
+                values
+                    .iter_mut()
+                    .filter(|_| batch.is_some() && task.minimize)
+                    .for_each(|value| *value = task.signed(*value));
                 let mut missed = None;
-                for (index, values) in range.zip(values.chunks_mut(states)) {
-                    let chances = &policies[index * size..policies.len().min((index + 1) * size)];
+                for at in rest {
+                    let chances = &policies[at * size..policies.len().min((at + 1) * size)];
                     let run = Policy::from_probabilities(self, chances)
                         .and_then(|policy| evaluator.run(&policy, watch));
                     let (_, optimum, wanted) = run.map_err(|error| match error {
                         Error::Input(fault) if count > 1 => {
-                            Error::Input(format!("policy {index}: {fault}"))
+                            Error::Input(format!("policy {}: {fault}", block * length + at))
                         }
                         other => other,
                     })?;
-                    values.copy_from_slice(&optimum.values);
+                    values[at * states..][..states].copy_from_slice(&optimum.values);
                     missed = missed.or((optimum.error > wanted).then_some((optimum.error, wanted)));
                 }
                 Ok(missed)
             });
-            let (error, wanted) = reached
-                .into_iter()
-                .collect::<Result<Vec<_>>>()?
-                .into_iter()
-                .flatten()
-                .next()
-                .unwrap_or_default();
+            let missed =
+                reached.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().next();
+            let (error, wanted) = missed.unwrap_or_default();
             Ok(Outcome::new(values, error, wanted))
         })
     }

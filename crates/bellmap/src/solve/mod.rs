@@ -2,6 +2,7 @@
 
 mod action_values;
 mod average;
+mod batch;
 mod discounted;
 mod dynamics;
 mod ends;
@@ -20,6 +21,7 @@ pub(crate) mod total;
 
 pub use action_values::{ActionValue, ActionValues};
 pub use average::AverageSolution;
+pub(crate) use batch::Batch;
 pub(crate) use dynamics::{Dynamics, Mdp, Payoff};
 pub use evaluation::{EvaluateOptions, Evaluation};
 pub use horizon::{HorizonSolution, Schedule};

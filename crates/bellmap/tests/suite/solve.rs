@@ -175,7 +175,11 @@ fn stochastic_policies_get_their_values_and_occupancy() {
             .unwrap()
             .converged()
             .unwrap();
-        assert_eq!(twice, evaluation.values().repeat(2));
+        assert_close(
+            &twice,
+            &evaluation.values().repeat(2),
+            2.0 * evaluation.error_bound() + 1e-10,
+        );
 
         let mut flow = dense::identity(sketch.states);
         for row in sketch.rows.iter().filter(|row| !row.terminal) {
