@@ -28,14 +28,14 @@ fn starts(polytope: &Polytope, given: Option<&[f64]>) -> Vec<(String, Vec<f64>)>
 /// Each free state's value and its likeliest action.
 fn describe(polytope: &Polytope, values: &[f64], policy: &Policy) -> Vec<Value> {
     let row = |&state: &usize| {
+        let value = match values[state] {
+            x if x == 0.0 || (0.01..1e6).contains(&x.abs()) => format!("{x:.4}"),
+            x => format!("{x:.3e}"),
+        };
         let likeliest = policy.choices(state).max_by(|a, b| a.1.total_cmp(&b.1));
         let action = likeliest
             .map(|(action, _)| shortened(&polytope.model().actions().get(action).to_string(), 40));
-        json!([
-            format!("{:.4}", values[state]),
-            action,
-            likeliest.map(|(_, chance)| format!("{chance:.3}"))
-        ])
+        json!([value, action, likeliest.map(|(_, chance)| format!("{chance:.3}"))])
     };
     polytope.free().iter().map(row).collect()
 }

@@ -38,6 +38,10 @@ impl Method {
         Self::NoisyCrossEntropy,
     ];
 
+    pub(super) fn samples(self) -> bool {
+        matches!(self, Self::CrossEntropy | Self::NoisyCrossEntropy)
+    }
+
     /// Its name on the command line and in Python.
     pub fn name(self) -> &'static str {
         match self {

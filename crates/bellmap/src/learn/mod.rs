@@ -84,7 +84,7 @@ impl<'a> Learner<'a> {
         if !(step_size > 0.0 && step_size <= 1e100) {
             reject!("the step size must be a positive number, not {step_size}");
         }
-        if matches!(method, Method::CrossEntropy | Method::NoisyCrossEntropy) {
+        if method.samples() {
             check_size(
                 "the population",
                 cross_entropy::SAMPLES,
@@ -172,7 +172,8 @@ impl Polytope {
         let pairs = self.mdp().dynamics.pair_count();
         // Each step's lists cost a few numbers' room of their own.
         check_size("the run", steps.saturating_add(1), self.model.states().len() + pairs + 8)?;
-        watched(self.model.transitions(), observer, |watch| {
+        let evaluations = if method.samples() { cross_entropy::SAMPLES } else { 1 };
+        watched(evaluations * self.model.transitions(), observer, |watch| {
             let mut learner = Learner::new(self, method, options, watch)?;
             let mut run =
                 Run { polytope: self.clone(), method, path: Vec::new(), chances: Vec::new() };

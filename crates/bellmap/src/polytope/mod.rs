@@ -18,7 +18,7 @@ use crate::linalg::vector;
 use crate::model::Reward;
 use crate::observer::{Watch, watched};
 use crate::solve::{Batch, Goal, Mdp, Payoff};
-use crate::{Model, Observer, Policy, Result, present};
+use crate::{Model, Observer, Policy, Result, parallel, present};
 
 /// The most numbers that one answer holds: two gigabytes.
 const MOST_NUMBERS: usize = 1 << 28;
@@ -185,20 +185,24 @@ impl Polytope {
         let (mdp, n) = (self.mdp(), self.free.len());
         let width = mdp.dynamics.pair_count();
         let mut values = vec![0.0; chances.len() / width * n];
-        let rest = match Batch::new(mdp, width, 0..width, []) {
-            Some(batch) => batch.evaluate(chances, &mut values, |_| f64::INFINITY),
-            None => (0..chances.len() / width).collect(),
-        };
-        for index in rest {
-            let chance = &chances[index * width..][..width];
-            let (chain, payoff) =
-                (mdp.dynamics.mixed(chance), mdp.dynamics.mixed_payoff(chance, mdp.payoff));
-            let optimum = Mdp { dynamics: &chain, payoff: &payoff, ..mdp }.optimum(
-                Goal::ROUNDING,
-                None,
-                watch,
-            )?;
-            values[index * n..][..n].copy_from_slice(&optimum.values[..n]);
+        if let Some(batch) = Batch::new(mdp, width, 0..width, []) {
+            batch.evaluate(chances, &mut values, |_| f64::INFINITY);
+        } else {
+            let solved = parallel::map(
+                chances.chunks(width).zip(values.chunks_mut(n)),
+                |(chance, values)| {
+                    let (chain, payoff) =
+                        (mdp.dynamics.mixed(chance), mdp.dynamics.mixed_payoff(chance, mdp.payoff));
+                    let optimum = Mdp { dynamics: &chain, payoff: &payoff, ..mdp }.optimum(
+                        Goal::ROUNDING,
+                        None,
+                        watch,
+                    )?;
+                    values.copy_from_slice(&optimum.values[..n]);
+                    Ok(())
+                },
+            );
+            solved.into_iter().collect::<Result<()>>()?;
         }
         watch.check("evaluating", None)?;
         Ok(values)

@@ -45,7 +45,17 @@ struct Arrangement<'a> {
 
 impl Arrangement<'_> {
     fn point(&self, z: Place, t: f64) -> Vec<f64> {
-        self.best.iter().zip([0.0, z[0], z[1]]).map(|(best, z)| best + (z + t)).collect()
+        let values = self.best.iter().zip([0.0, z[0], z[1]]).map(|(best, z)| best + (z + t));
+        // The origin is a common vertex, and has no size of its own to measure rounding by.
+        values
+            .map(|value| {
+                if value.abs() <= self.resolution * (1.0 - self.polytope.model.gamma()).max(1e-3) {
+                    0.0
+                } else {
+                    value
+                }
+            })
+            .collect()
     }
 
     fn side(&self, state: usize, plane: usize, is_upper: bool) -> Side {

@@ -216,7 +216,9 @@ pub(super) fn faces(arrangement: &Arrangement, watch: Watch) -> Result<(Vec<Piec
         });
         diagrams.push(cells.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>>>()?);
     }
-    let hair = (1e-11 * reach).max(resolution * (1.0 - arrangement.polytope.model.gamma()));
+    let leak = 1.0 - arrangement.polytope.model.gamma();
+    // Planes are as steep as 1/(1 − γ), which narrows their faces.
+    let hair = (2e-14 * reach).max((1e-11 * reach).max(*resolution) * leak);
     let solid = Solid { arrangement, diagrams, hair };
     // A state whose actions are all alike flattens the region onto its one plane.
     let flattening = planes.iter().position(|own| own.len() == 1);
