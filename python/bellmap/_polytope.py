@@ -222,7 +222,7 @@ class Polytope:
         return self._core.curve(*ends, _count(points, "points"))
 
     def decompose(self, values: ArrayLike, *, tol: float | None = None) -> Decomposition:
-        """These values as a convex combination of at most S + 1 deterministic ones (Corollary 1)."""
+        """These values as a mixture of at most S + 1 deterministic ones (Corollary 1)."""
         return Decomposition(**self._core.decompose(vector(values, "the values"), tol))
 
     def staircase(
@@ -230,7 +230,8 @@ class Polytope:
     ) -> Staircase:
         """A path of at most S straight segments between two value functions (Corollary 2)."""
         path = self._core.staircase(vector(first, "the values"), vector(second, "the values"), tol)
-        return Staircase(**path | {"states": [self._model.states[s] for s in path["states"]]})
+        path["states"] = [self._model.states[state] for state in path["states"]]
+        return Staircase(**path)
 
     def sample(self, count: int, *, seed: int = 0) -> Floats:
         """The values of policies that are drawn uniformly from each state's distributions."""
@@ -238,7 +239,7 @@ class Polytope:
         return values.reshape(count, self._model._core.size()[0])
 
     def deterministic_values(self) -> Floats:
-        """The values of all deterministic policies. The last free state's action changes fastest."""
+        """All deterministic policies' values. The last free state's action changes fastest."""
         return self._core.deterministic_values()
 
     def learn(
