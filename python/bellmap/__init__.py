@@ -9,18 +9,17 @@ from typing import TYPE_CHECKING
 from ._core import VERSION as __version__
 
 if TYPE_CHECKING:
+    from . import testing
     from ._answers import (
         AverageSolution,
-        Change,
-        Comparison,
         Evaluation,
         HorizonSolution,
         NotConverged,
         Schedule,
         Solution,
-        Verdict,
-        Witness,
     )
+    from ._causes import Cause, Excess, Exploit, Lap, Move
+    from ._comparison import Change, Comparison, Repair, Switch, Tradeoff, Verdict, Witness
     from ._figure import Field, Figure
     from ._findings import (
         CanonicalForm,
@@ -39,7 +38,9 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'bellmap' has no attribute '{name}'")
-        places = "._answers", "._findings", "._polytope", "._model"
+        if name == "testing":
+            return import_module(".testing", __name__)
+        places = "._answers", "._causes", "._comparison", "._findings", "._polytope", "._model"
         modules = (import_module(place, __name__) for place in places)
         found = next(getattr(module, name) for module in modules if hasattr(module, name))
         return globals().setdefault(name, found)
@@ -51,22 +52,28 @@ else:
 __all__ = [
     "AverageSolution",
     "CanonicalForm",
+    "Cause",
     "Change",
     "Comparison",
     "Decomposition",
     "Diamond",
     "Distances",
     "Evaluation",
+    "Excess",
+    "Exploit",
     "Field",
     "Figure",
     "HorizonSolution",
+    "Lap",
     "Mismatch",
     "Model",
+    "Move",
     "NotConverged",
     "Path",
     "Piece",
     "Polytope",
     "Properties",
+    "Repair",
     "Run",
     "Schedule",
     "Segment",
@@ -74,9 +81,12 @@ __all__ = [
     "Side",
     "Solution",
     "Staircase",
+    "Switch",
+    "Tradeoff",
     "Transition",
     "Verdict",
     "Witness",
     "__version__",
     "load",
+    "testing",
 ]

@@ -3,17 +3,13 @@
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._types import Array, Floats, Integers, Label
-
-Verdict: TypeAlias = Literal[
-    "equivalent", "same_order", "same_optimum", "different", "not_equivalent", "undecided"
-]
+from ._types import Array, Floats, Integers
 
 
 class NotConverged(ArithmeticError):
@@ -46,9 +42,9 @@ class Answer:
 _A = TypeVar("_A", bound=Answer)
 
 
-def wrap(kind: type[_A], answer: _core.Answer) -> _A:
+def wrap(kind: type[_A], answer: _core.Answer, **more: Any) -> _A:
     """The answer in its Python class, or `NotConverged` if it missed its tolerance."""
-    best = kind(answer, **answer.fields())
+    best = kind(answer, **answer.fields(), **more)
     if answer.shortfall is not None:
         raise NotConverged(answer.shortfall, best)
     return best
@@ -135,66 +131,3 @@ class Evaluation(Answer):
     """Each state's share of the discounted time from the start. The shares add up to 1."""
     occupancy_error_bound: float
     """Bounds the sum of the occupancy's errors."""
-
-
-@dataclass(frozen=True)
-class Witness:
-    """Two policies that the rewards rank differently, with what each earns from the start.
-
-    For `different` they are the reference's optimal policy and the worst of the candidate's. Each
-    maps a state to an action, or to a dict from action to probability.
-    """
-
-    policies: tuple[dict[Label, Any], dict[Label, Any]] = field(repr=False)
-    reference_returns: tuple[float, float]
-    candidate_returns: tuple[float, float]
-    error_bound: float
-
-
-@dataclass(frozen=True)
-class Change:
-    """A state where the worst policy departs from the reference, and its part of the regret."""
-
-    state: Label
-    reference_action: Label
-    candidate_action: Label
-    cost: float
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Answer):
-    """Whether two rewards ask for the same behaviour and, if not, what is lost and where."""
-
-    verdict: Verdict
-    reason: str | None
-    """Why the verdict is `undecided`, and what would decide it."""
-    regret: float | None
-    """What the worst of the candidate's optimal policies loses under the reference."""
-    regret_bound: float | None
-    optimal_return: float | None
-    """The reference's optimal value from the start, if the verdict needed it."""
-    distance: float
-    """From 0 for equivalent rewards to 1 for opposite ones."""
-    scale: float | None
-    """The multiple of the reference that the candidate is, if they are equivalent."""
-    left_out: int
-    """The number of transitions that the start cannot reach."""
-    notes: list[str]
-
-    @cached_property
-    def witness(self) -> Witness | None:
-        """The evidence for `different` and `same_optimum`."""
-        fields = self._answer.witness()
-        return None if fields is None else Witness(**fields)
-
-    @cached_property
-    def changes(self) -> list[Change]:
-        """Where behaviour changes, the costliest first. The costs add up to the regret."""
-        columns = (column.tolist() for column in self.to_table().values())
-        return [Change(*row) for row in zip(*columns, strict=True)]
-
-    def meets(
-        self, require: Literal["equivalent", "same_order", "same_optimum"] = "same_optimum"
-    ) -> bool:
-        """Whether the verdict is `require` or a stronger one."""
-        return self._answer.meets(require)

@@ -19,14 +19,19 @@ Self = TypeVar("Self", bound="Base")
 
 class Base:
     def __init__(
-        self, core: _core.Model, objects: tuple[list[Any], list[Any]] | None = None
+        self,
+        core: _core.Model,
+        objects: tuple[list[Any], list[Any]] | None = None,
+        grid: tuple[int, int] | None = None,
     ) -> None:
         self._core = core
         # What the labels of states and actions stand for, where that is more than themselves.
         self._objects = objects
+        # The rows and columns of the map, if the states are its cells.
+        self._grid = grid
 
     def _with(self: Self, core: _core.Model) -> Self:
-        return type(self)(core, self._objects)
+        return type(self)(core, self._objects, self._grid)
 
     def __repr__(self) -> str:
         return f"<bellmap.Model: {self._core}; gamma {self.gamma}; rewards {self.rewards}>"

@@ -35,3 +35,11 @@ def table_of(env: Any) -> dict[str, list[Any]]:
     if (start := getattr(inner, "initial_state_distrib", None)) is not None:
         table["start_probability"] = [start[state] for state in table["state"]]
     return table
+
+
+def grid_of(env: Any) -> tuple[int, int] | None:
+    """The rows and columns of FrozenLake, CliffWalking and their like, whose states are cells."""
+    inner = getattr(env, "unwrapped", env)
+    sides: Any = (inner.nrow, inner.ncol) if hasattr(inner, "ncol") else getattr(inner, "shape", ())
+    is_grid = len(sides) == 2 and sorted(dict(_items(inner.P))) == list(range(sides[0] * sides[1]))
+    return (int(sides[0]), int(sides[1])) if is_grid else None

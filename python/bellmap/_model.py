@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from . import _arrays, _core, _gymnasium
 from ._answers import (
     AverageSolution,
-    Comparison,
     Evaluation,
     HorizonSolution,
     NotConverged,
@@ -19,6 +18,7 @@ from ._answers import (
 )
 from ._base import Kind, PolicyLike
 from ._calculus import Calculus
+from ._comparison import Comparison, Tradeoff
 from ._polytope import Polytope
 from ._tables import columns_of, plain, vector
 from ._types import Floats, Label
@@ -67,7 +67,8 @@ class Model(Calculus):
 
         The reward is named "reward". It is the unwrapped environment's: wrappers are not applied.
         """
-        return cls.from_table(_gymnasium.table_of(env), gamma=gamma)
+        model = cls.from_table(_gymnasium.table_of(env), gamma=gamma)
+        return cls(model._core, grid=_gymnasium.grid_of(env))
 
     @classmethod
     def from_arrays(
@@ -115,7 +116,24 @@ class Model(Calculus):
     ) -> Comparison:
         """Say whether the reward `candidate` asks for the same behaviour as `reference`."""
         model = self if start is None else self.with_start(start)
-        return wrap(Comparison, model._core.compare(reference, candidate, minimize))
+        return wrap(Comparison, model._core.compare(reference, candidate, minimize), _model=self)
+
+    def tradeoff(
+        self,
+        reference: str,
+        bonus: str,
+        *,
+        start: Label | ArrayLike | None = None,
+        minimize: bool = False,
+        solves: int | None = None,
+    ) -> Tradeoff:
+        """Find the weights at which `reference` + weight * `bonus` has no regret, and the frontier.
+
+        The interval is exact at any size. The frontier gets up to `solves` on each side of 0.
+        """
+        model = self if start is None else self.with_start(start)
+        most = None if solves is None else max(solves, 0)
+        return wrap(Tradeoff, model._core.tradeoff(reference, bonus, minimize, most))
 
     def solve(
         self,

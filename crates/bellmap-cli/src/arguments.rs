@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use bellmap::{Lift, Method, Metric, Requirement};
+use bellmap_plot::Grid;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 const TABLE: &str = "\
@@ -50,9 +51,12 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Say whether two rewards ask for the same behaviour, and if not, what is lost and where
+    /// Say whether two rewards ask for the same behaviour, and if not, what is lost, where and why
     #[command(after_help = format!("{TABLE}\n\n{VERDICTS}"))]
     Compare(Compare),
+    /// Find how much of a bonus may be added with no regret, and what more of it costs
+    #[command(after_help = TABLE)]
+    Tradeoff(Tradeoff),
     /// Find the optimal values and policy, with a bound on their error
     #[command(after_help = TABLE)]
     Solve(Solve),
@@ -177,6 +181,38 @@ pub struct Compare {
     pub sense: Sense,
     #[command(flatten)]
     pub lifting: Lifting,
+    /// Let -o write the table with the nearest reward that is equivalent to the reference
+    #[arg(long, requires = "output", conflicts_with = "potential_of", help_heading = "Output")]
+    pub repair: bool,
+    /// Write one page with the verdict, its causes and figures; it needs no network
+    #[arg(long, value_name = "FILE.html", help_heading = "Output")]
+    pub report: Option<PathBuf>,
+    /// Draw the report's states as a map: they are its cells, numbered row by row from 0
+    #[arg(
+        long,
+        value_name = "ROWSxCOLUMNS",
+        requires = "report",
+        conflicts_with = "potential_of",
+        help_heading = "Output"
+    )]
+    pub grid: Option<Grid>,
+}
+
+#[derive(Args)]
+pub struct Tradeoff {
+    #[command(flatten)]
+    pub common: Common,
+    /// The reward that says what you want
+    pub reference: String,
+    /// The reward that is to be added, times a weight
+    pub bonus: String,
+    #[command(flatten)]
+    pub start: Start,
+    /// The most solves for the frontier on each side of 0 [default: 4 million over the transitions]
+    #[arg(long, value_name = "N")]
+    pub solves: Option<usize>,
+    #[command(flatten)]
+    pub sense: Sense,
 }
 
 #[derive(Args)]

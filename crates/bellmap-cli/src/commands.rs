@@ -3,41 +3,25 @@
 use std::fmt::Display;
 
 use bellmap::{
-    ActionValues, CanonicalOptions, CompareOptions, EvaluateOptions, Model, Result, Solution,
-    SolveOptions, Verdict,
+    ActionValues, CanonicalOptions, CompareOptions, Diagnosis, EvaluateOptions, Model, Repair,
+    Result, Solution, SolveOptions, TradeoffOptions, Verdict,
 };
 use serde::Serialize;
 
-use crate::arguments::{Command, Solve, Start};
+use crate::arguments::{Command, Compare, Solve, Start};
 use crate::console::Console;
 use crate::job::Job;
 use crate::{Status, geometry};
 
 pub fn run(command: &Command, console: &Console) -> Result<Status> {
     match command {
-        Command::Compare(args) => {
+        Command::Compare(args) => compare(args, console),
+        Command::Tradeoff(args) => {
             let job = Job { common: &args.common, console };
-            let model = job.lifted(starting(job.load()?, &args.start)?, &args.lifting)?;
-            let comparison = model.compare(
-                &args.reference,
-                &args.candidate,
-                &CompareOptions { minimize: args.sense.minimize },
-                console,
-            )?;
-            job.answer(&comparison, |comparison| Ok(comparison.to_table()))?;
-            Ok(match comparison.verdict {
-                Verdict::Undecided => Status::Undecided,
-                verdict if verdict.meets(args.require) => Status::Fine,
-                verdict => {
-                    if verdict.meets(Default::default()) {
-                        console.say(format_args!(
-                            "The verdict {} is weaker than --require asks for.",
-                            verdict.name()
-                        ));
-                    }
-                    Status::Differ
-                }
-            })
+            let model = starting(job.load()?, &args.start)?;
+            let options = TradeoffOptions { minimize: args.sense.minimize, solves: args.solves };
+            let tradeoff = model.tradeoff(&args.reference, &args.bonus, &options, console)?;
+            job.outcome((tradeoff, None), |tradeoff| Ok(tradeoff.to_table()))
         }
         Command::Solve(args) => solve(args, console),
         Command::Polytope(args) => geometry::polytope(args, console),
@@ -87,6 +71,52 @@ pub fn run(command: &Command, console: &Console) -> Result<Status> {
             })
         }
     }
+}
+
+/// A diagnosis with its repair, if one was asked for.
+#[derive(Serialize)]
+struct Mended {
+    #[serde(flatten)]
+    diagnosis: Diagnosis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    repair: Option<Repair>,
+}
+
+impl Display for Mended {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.diagnosis.fmt(out)?;
+        self.repair.iter().try_for_each(|repair| write!(out, "\n\n{repair}"))
+    }
+}
+
+fn compare(args: &Compare, console: &Console) -> Result<Status> {
+    let job = Job { common: &args.common, console };
+    let model = job.lifted(starting(job.load()?, &args.start)?, &args.lifting)?;
+    let options = CompareOptions { minimize: args.sense.minimize };
+    let comparison = model.compare(&args.reference, &args.candidate, &options, console)?;
+    let diagnosis = comparison.diagnose(console)?;
+    if let Some(path) = &args.report {
+        job.check_is_not_input(path)?;
+        bellmap_plot::Report::new(&diagnosis, args.grid, console)?.save(path)?;
+        console.say(format_args!("Wrote {}.", path.display()));
+    }
+    let repair = args.repair.then(|| comparison.repair(console)).transpose()?;
+    job.answer(&Mended { diagnosis, repair }, |mended| {
+        Ok(mended.repair.as_ref().map_or_else(|| comparison.to_table(), Repair::to_table))
+    })?;
+    Ok(match comparison.verdict {
+        Verdict::Undecided => Status::Undecided,
+        verdict if verdict.meets(args.require) => Status::Fine,
+        verdict => {
+            if verdict.meets(Default::default()) {
+                console.say(format_args!(
+                    "The verdict {} is weaker than --require asks for.",
+                    verdict.name()
+                ));
+            }
+            Status::Differ
+        }
+    })
 }
 
 /// A solution with the values of all its actions.

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
 
 use bellmap::{Error, Kind, Model, ModelOptions, Result, Table, Weights};
 use serde::Serialize;
@@ -68,17 +69,15 @@ impl Job<'_> {
         Ok(lifted)
     }
 
-    /// Refuses to put a table that lacks the input's rows in the input's place.
-    fn check_output(&self, table: &Table) -> Result<()> {
-        let Common { file, output: Some(output), .. } = self.common else { return Ok(()) };
-        let keeps_rows = table.columns.iter().any(|(heading, _)| heading == "next_state");
-        if !keeps_rows
-            && output
-                .canonicalize()
-                .is_ok_and(|output| file.canonicalize().is_ok_and(|file| file == output))
+    /// Refuses to put something that lacks the input's rows in the input's place.
+    pub fn check_is_not_input(&self, output: &Path) -> Result<()> {
+        let file = &self.common.file;
+        if output
+            .canonicalize()
+            .is_ok_and(|output| file.canonicalize().is_ok_and(|file| file == output))
         {
             return Err(Error::Input(format!(
-                "-o would overwrite the input {}; choose another file",
+                "that would overwrite the input {}; choose another file",
                 file.display()
             )));
         }
@@ -89,7 +88,9 @@ impl Job<'_> {
     pub fn save(&self, table: impl Fn() -> Result<Table>) -> Result<()> {
         let Some(path) = &self.common.output else { return Ok(()) };
         let table = table()?;
-        self.check_output(&table)?;
+        if !table.columns.iter().any(|(heading, _)| heading == "next_state") {
+            self.check_is_not_input(path)?;
+        }
         bellmap_io::save(&table, path, self.console)?;
         self.console.say(format_args!("Wrote {}.", path.display()));
         Ok(())

@@ -53,10 +53,31 @@ fn the_exit_status_is_a_gate() {
 #[test]
 fn the_answer_leads_with_the_verdict_and_fits_a_screen() {
     let out = run(&format!("compare {LAKE} reward no_discount --gamma 0.99")).out;
-    let places =
-        ["Different:", "earns 0.071 where 0.542 is possible", "Behaviour changes", "Distance"]
-            .map(|words| out.find(words).unwrap());
-    assert!(places[0] == 0 && places.is_sorted() && out.lines().count() <= 22, "{out}");
+    let places = [
+        "Different:",
+        "earns 0.071 where 0.542 is possible",
+        "Cause:",
+        "Behaviour changes",
+        "the agent goes",
+        "Distance",
+    ]
+    .map(|words| out.find(words).unwrap());
+    assert!(places[0] == 0 && places.is_sorted() && out.lines().count() <= 24, "{out}");
+}
+
+#[test]
+fn a_repair_and_a_report_are_written_but_never_over_the_input() {
+    let folder = tempfile::tempdir().unwrap();
+    let [table, page] =
+        ["lake.csv", "lake.html"].map(|name| folder.path().join(name).display().to_string());
+    let first = run(&format!(
+        "compare {LAKE} reward no_discount --gamma 0.99 --json --repair -o {table} --report {page} --grid 4x4"
+    ));
+    assert_eq!((first.status, &first.json()["causes"][0]["gamma"]), (1, &Value::from(1.0)));
+    assert!(std::fs::read_to_string(&page).unwrap().contains("tinted on the maps"));
+    let again = format!("compare {table} reward repaired --gamma 0.99");
+    assert_eq!(run(&format!("{again} --report {table}")).status, 2);
+    assert!(run(&again).out.starts_with("Equivalent"));
 }
 
 #[test]

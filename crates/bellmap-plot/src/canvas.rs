@@ -134,6 +134,21 @@ impl Canvas {
         self.raw(format_args!(r#"<text x="{x:.2}" y="{y:.2}" font-size="{size}" text-anchor="{anchor}" fill="{colour}">{text}</text>"#));
     }
 
+    pub fn rectangle(
+        &mut self,
+        [x, y]: Pixel,
+        [width, height]: Pixel,
+        (fill, opacity): (&str, f64),
+    ) {
+        self.raw(format_args!(r#"<rect x="{x:.1}" y="{y:.1}" width="{width:.1}" height="{height:.1}" fill="{fill}" fill-opacity="{opacity:.2}"/>"#));
+    }
+
+    pub fn arrow(&mut self, from: Pixel, to: Pixel, colour: &str, width: f64) {
+        let ((along, length), head) = (heading(from, to), 4.0 * width);
+        self.line(&[from, moved(from, along, (length - 0.8 * head).max(0.0))], colour, width);
+        self.arrowhead(to, along, head, colour);
+    }
+
     /// Draws with the origin at a pixel, turned clockwise by some degrees.
     pub fn placed(&mut self, [x, y]: Pixel, degrees: f64, draw: impl FnOnce(&mut Self)) {
         self.raw(format_args!(r#"<g transform="translate({x:.2} {y:.2}) rotate({degrees:.1})">"#));

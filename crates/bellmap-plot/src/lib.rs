@@ -1,4 +1,5 @@
-//! Draws value polytopes and learners' paths, as SVG, as PNG, or as a page that plays them.
+//! Draws value polytopes and learners' paths, as SVG, as PNG, or as a page that plays them,
+//! and writes the [`Report`] of a comparison.
 //!
 //! ```
 //! use bellmap::{Method, Silent};
@@ -20,9 +21,11 @@ mod legend;
 mod page;
 mod plot;
 mod region;
+mod report;
 mod view;
 
 pub use figure::{Figure, Format};
 pub use gallery::gallery;
 pub use page::page;
 pub use plot::Plot;
+pub use report::{Grid, Report};

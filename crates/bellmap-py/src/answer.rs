@@ -3,7 +3,9 @@
 use std::any::Any;
 use std::fmt::Display;
 
-use bellmap::{AverageSolution, Comparison, Evaluation, HorizonSolution, Solution, Table};
+use bellmap::{
+    AverageSolution, Comparison, Evaluation, HorizonSolution, Solution, Table, Tradeoff,
+};
 use numpy::{PyArray1, ToPyArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -109,6 +111,16 @@ impl Convertible for Comparison {
     }
 }
 
+impl Convertible for Tradeoff {
+    fn table(&self) -> Table {
+        self.to_table()
+    }
+
+    fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
+        fields!(py, { "safe": <(f64, f64)>::from(self.safe()), "complete": self.is_complete(), })
+    }
+}
+
 #[pyclass(frozen, module = "bellmap._core")]
 pub struct Answer {
     model: bellmap::Model,
@@ -176,6 +188,11 @@ impl Answer {
         let policy =
             indices(py, schedule.values().len(), |at| schedule.action(at / states, at % states));
         Ok((schedule.values().to_pyarray(py).into_any(), policy.into_any()))
+    }
+
+    fn regret_at(&self, weights: Vec<f64>) -> PyResult<Vec<f64>> {
+        let tradeoff = self.get::<Tradeoff>()?;
+        Ok(weights.into_iter().map(|weight| tradeoff.regret(weight).unwrap_or(f64::NAN)).collect())
     }
 
     fn meets(&self, requirement: &str) -> PyResult<bool> {

@@ -123,3 +123,7 @@ macro_rules! fields {
     }};
 }
 pub(crate) use fields;
+
+pub fn json(answer: &impl serde::Serialize) -> PyResult<String> {
+    serde_json::to_string(answer).map_err(|cause| PyValueError::new_err(cause.to_string()))
+}

@@ -3,6 +3,7 @@
 mod answer;
 mod calculus;
 mod convert;
+mod diagnosis;
 mod explore;
 mod model;
 mod polytope;
@@ -19,6 +20,8 @@ mod _core {
     use crate::answer::Answer;
     #[pymodule_export]
     use crate::calculus::{Calculus, Diamonds};
+    #[pymodule_export]
+    use crate::diagnosis::Diagnosis;
     #[pymodule_export]
     use crate::model::Model;
     #[pymodule_export]

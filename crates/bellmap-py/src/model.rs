@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use bellmap::{Arrays, CompareOptions, EvaluateOptions, Kind, Policy, SolveOptions};
+use bellmap::{
+    Arrays, CompareOptions, EvaluateOptions, Kind, Policy, SolveOptions, TradeoffOptions,
+};
 use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray3, ToPyArray};
 use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
@@ -285,6 +287,20 @@ impl Model {
             detached(py, |observer| self.0.evaluate_batch(policies, &options, observer))?
                 .into_parts();
         Ok((values.into_pyarray(py), shortfall))
+    }
+
+    fn tradeoff(
+        &self,
+        py: Python,
+        reference: &str,
+        bonus: &str,
+        minimize: bool,
+        solves: Option<usize>,
+    ) -> PyResult<Answer> {
+        let options = TradeoffOptions { minimize, solves };
+        let tradeoff =
+            detached(py, |observer| self.0.tradeoff(reference, bonus, &options, observer))?;
+        Ok(Answer::new(&self.0, (tradeoff, None)))
     }
 
     fn compare(

@@ -33,6 +33,7 @@
 
 mod calculus;
 mod compare;
+mod diagnose;
 mod error;
 mod learn;
 mod linalg;
@@ -42,12 +43,14 @@ mod parallel;
 mod polytope;
 mod present;
 mod solve;
+mod tradeoff;
 
 pub use calculus::{
     CanonicalForm, CanonicalOptions, Diamond, Diamonds, Distances, Evidence, Finding, Metric,
     Norms, Path, Properties, Property, SparseMatrix, Transition,
 };
 pub use compare::{Change, CompareOptions, Comparison, Requirement, Shaping, Verdict, Witness};
+pub use diagnose::{Cause, Diagnosis, Excess, Exploit, Move, Parts, Repair};
 pub use error::{Error, Outcome, Result};
 pub use learn::{Field, LearnOptions, Method, Run};
 pub use model::{
@@ -58,7 +61,9 @@ pub use observer::{Observer, Progress, Silent};
 pub use polytope::{
     Decomposition, Piece, Polytope, PolytopeOptions, Region, Segment, Side, Staircase,
 };
+pub use present::digits;
 pub use solve::{
     ActionValue, ActionValues, AverageSolution, EvaluateOptions, Evaluation, HorizonSolution,
     Schedule, Solution, SolveOptions,
 };
+pub use tradeoff::{Edge, Stretch, Switch, Tradeoff, TradeoffOptions};

@@ -105,11 +105,16 @@ pub fn apart(a: f64, b: f64) -> (String, String) {
     (show(a), show(b))
 }
 
-/// "1 state", "1,024 states".
-pub fn count(number: usize, noun: &str) -> String {
+/// "1,024".
+pub fn grouped(number: usize) -> String {
     let plain = number.to_string();
     let groups: Vec<_> = plain.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    format!("{} {noun}{}", groups.join(","), if number == 1 { "" } else { "s" })
+    groups.join(",")
+}
+
+/// "1 state", "1,024 states".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
 /// The first few items, and how many more there are.

@@ -13,7 +13,7 @@ use crate::model::Reward;
 use crate::model::precision::Precision;
 use crate::observer::watched;
 use crate::present::{self, Number};
-use crate::{Column, Label, Model, Observer, Outcome, Result, Table};
+use crate::{Column, Model, Observer, Outcome, Result, Table};
 
 /// What to canonicalize.
 #[derive(Clone, Copy, Debug, Default)]
@@ -180,10 +180,7 @@ impl CanonicalForm {
     /// The model's table with the canonical reward added, as `canonical` if that name is free.
     pub fn to_table(&self) -> Table {
         let mut table = self.model.to_table();
-        let mut heading = String::from("canonical");
-        while table.columns.iter().any(|(taken, _)| *taken == heading) {
-            heading = format!("{heading}_{}", self.given.name);
-        }
+        let heading = self.model.free_heading("canonical", &self.given.name);
         table.push(heading, Column::Numbers(self.reward.clone()));
         table
     }
@@ -241,10 +238,7 @@ impl fmt::Display for CanonicalForm {
         )?;
         let headings = ["state", "action", "next_state", "reward"];
         present::grid(out, &headings, support.len(), present::SHOWN_ROWS, |at| {
-            let Transition { state, action, next_state, reward, .. } = support[at];
-            let labels =
-                [states.get(state), self.model.actions().get(action), states.get(next_state)];
-            labels.iter().map(Label::to_string).chain([present::digits(reward, 6)]).collect()
+            support[at].cells(&self.model, 6)
         })
     }
 }

@@ -27,6 +27,49 @@ pub struct Transition {
     pub reward: f64,
 }
 
+impl Model {
+    /// Every transition that can happen, in order of state and action, with its probability. In a
+    /// log that is its share of its pair's visits.
+    pub fn list_transitions(
+        &self,
+        reward: Option<&str>,
+    ) -> Result<impl Iterator<Item = (Transition, f64)>> {
+        let (graph, named) = (&self.shape.graph, self.shape.next_states());
+        let (reward, matrix) =
+            (self.reward(reward)?.on_transitions(&self.shape), &graph.dynamics.matrix);
+        let places = graph
+            .dynamics
+            .all_pairs()
+            .flat_map(|(state, pair)| matrix.range(pair).map(move |t| (state, pair, t)));
+        Ok(places.map(move |(state, pair, t)| {
+            let (action, terminal) =
+                (graph.action[pair] as usize, graph.successors()[t] as usize == graph.states());
+            (
+                Transition {
+                    state,
+                    action,
+                    next_state: named[t] as usize,
+                    terminal,
+                    reward: reward[t],
+                },
+                matrix.all_values()[t],
+            )
+        }))
+    }
+}
+
+impl Transition {
+    /// Its state, action, next state, and reward to some digits, as a row of a table.
+    pub fn cells(&self, model: &Model, digits: usize) -> Vec<String> {
+        let labels = [
+            model.states().get(self.state),
+            model.actions().get(self.action),
+            model.states().get(self.next_state),
+        ];
+        labels.iter().map(Label::to_string).chain([present::digits(self.reward, digits)]).collect()
+    }
+}
+
 /// Some transitions in a row, and then perhaps a loop that is gone round for ever.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Path {

@@ -110,9 +110,12 @@ pub struct Change {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Comparison {
-    pub(super) model: Model,
-    pub(super) names: [String; 2],
-    pub(super) minimize: bool,
+    /// What was compared on.
+    pub model: Model,
+    /// The reference's name and the candidate's.
+    pub names: [String; 2],
+    /// Whether they were taken for costs.
+    pub minimize: bool,
     /// The first verdict that holds.
     pub verdict: Verdict,
     /// Why the verdict is `Undecided`, and what would decide it.

@@ -32,7 +32,7 @@ pub fn too_thin(graph: &Graph, rank: usize) -> Option<String> {
 }
 
 /// Which transitions survive repeatedly removing those with an end that no other touches.
-fn constrained(graph: &Graph) -> Vec<bool> {
+pub fn constrained(graph: &Graph) -> Vec<bool> {
     let n = graph.states();
     // A state's one transition is the XOR of all that it has left.
     let (mut degree, mut touching) = (vec![0u32; n], vec![0u32; n]);

@@ -58,6 +58,15 @@ impl Model {
         })
     }
 
+    /// The allowed pairs that the start can reach, and the number of transitions that it cannot.
+    pub(crate) fn reachable_part(&self, allowed: &Payoff) -> (Part<'_>, usize) {
+        let graph = &self.shape.graph;
+        let reached = graph.dynamics.reachable(&self.start(), |pair| allowed.allows(pair));
+        let unreached = (0..reached.len()).filter(|&state| !reached[state]);
+        let left_out = unreached.map(|state| graph.dynamics.transitions(state).len()).sum();
+        (graph.part(|state, pair| reached[state] && allowed.allows(pair)), left_out)
+    }
+
     fn compare_rewards(
         &self,
         rewards: [&Reward; 2],
@@ -66,8 +75,7 @@ impl Model {
         watch: Watch,
     ) -> Result<Comparison> {
         let (shape, start, gamma) = (&*self.shape, self.start(), self.gamma());
-        let reached = shape.graph.dynamics.reachable(&start, |pair| allowed.allows(pair));
-        let part = shape.graph.part(|state, pair| reached[state] && allowed.allows(pair));
+        let (part, left_out) = self.reachable_part(allowed);
         let graph = &*part.graph;
         if graph.transitions() == 0 {
             reject!(
@@ -75,9 +83,6 @@ impl Model {
                 self.describe_start()
             );
         }
-        let unreached = (0..start.len()).filter(|&state| !reached[state]);
-        let left_out = unreached.map(|state| shape.graph.dynamics.transitions(state).len()).sum();
-
         let weighted = Weighted::new(graph, gamma);
         let mut projector = Projector::new(weighted);
         let reference = Side::new(rewards[0], minimize, shape, &part, &mut projector, watch)?;

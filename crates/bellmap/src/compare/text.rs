@@ -8,7 +8,8 @@ use crate::present::{self, apart, digits};
 const SHOWN_CHANGES: usize = 8;
 
 impl Comparison {
-    fn headline(&self) -> String {
+    /// The verdict in a sentence.
+    pub fn headline(&self) -> String {
         let [reference, candidate] =
             self.names.each_ref().map(|name| format!("'{}'", crate::Label::Text(name)));
         match self.verdict {
@@ -51,56 +52,68 @@ impl Comparison {
             labels.iter().map(ToString::to_string).chain([digits(change.cost, 3)]).collect()
         })
     }
-}
 
-impl fmt::Display for Comparison {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}", self.headline())?;
+    /// What is lost, or why that cannot be told, in a sentence or two.
+    pub fn consequence(&self) -> String {
         let start = self.model.describe_start();
         let (earns, most) = if self.minimize {
             ("costs", "no more than it must")
         } else {
             ("earns", "all that is possible")
         };
-        match (&self.reason, self.regret, &self.witness) {
-            (Some(reason), ..) => write!(out, "\n\n{reason}")?,
-            (None, Some(regret), Some(witness)) if self.verdict == Verdict::Different => {
-                let (possible, earned) =
-                    apart(witness.reference_returns[0], witness.reference_returns[1]);
-                write!(
-                    out,
-                    "\n\nRegret {}: following the candidate {earns} {earned} where {possible} is possible, {start}.",
+        let returns = self.witness.as_ref().map(|witness| {
+            [witness.reference_returns, witness.candidate_returns].map(|[a, b]| apart(a, b))
+        });
+        match (&self.reason, self.regret, returns) {
+            (Some(reason), ..) => reason.clone(),
+            (None, Some(regret), Some([(possible, earned), _]))
+                if self.verdict == Verdict::Different =>
+            {
+                format!(
+                    "Regret {}: following the candidate {earns} {earned} where {possible} is possible, {start}.",
                     digits(regret, 3)
-                )?;
-                self.write_changes(out)?;
+                )
             }
-            (None, Some(_), witness) => {
-                write!(out, "\n\nRegret 0: following the candidate {earns} {most}, {start}.")?;
-                if let Some(witness) = witness {
-                    let (a, b) = apart(witness.reference_returns[0], witness.reference_returns[1]);
-                    let (c, d) = apart(witness.candidate_returns[0], witness.candidate_returns[1]);
-                    write!(
-                        out,
-                        "\nOf two other policies, one {earns} {a} and the other {b} under the reference, but {c} and {d} under the candidate."
-                    )?;
-                }
+            (None, Some(_), returns) => {
+                let pair = returns.map(|[(a, b), (c, d)]| format!(
+                    "\nOf two other policies, one {earns} {a} and the other {b} under the reference, but {c} and {d} under the candidate."
+                ));
+                format!(
+                    "Regret 0: following the candidate {earns} {most}, {start}.{}",
+                    pair.unwrap_or_default()
+                )
             }
-            (None, None, _) => {
-                write!(out, "\n\nA log has no dynamics, so there is no regret to measure.")?
-            }
+            (None, None, _) => "A log has no dynamics, so there is no regret to measure.".into(),
         }
-        write!(
-            out,
-            "\n\nDistance {}, on a scale from 0 (equivalent) to 1 (opposite).",
+    }
+
+    /// The distance, and all else that was noticed, a sentence each.
+    pub fn remarks(&self) -> Vec<String> {
+        let distance = format!(
+            "Distance {}, on a scale from 0 (equivalent) to 1 (opposite).",
             digits(self.distance, 3)
-        )?;
-        if self.left_out > 0 {
-            write!(
-                out,
-                "\nLeft out {} that the start cannot reach.",
+        );
+        let left_out = (self.left_out > 0).then(|| {
+            format!(
+                "Left out {} that the start cannot reach.",
                 present::count(self.left_out, "transition")
-            )?;
+            )
+        });
+        [distance].into_iter().chain(left_out).chain(self.notes.iter().cloned()).collect()
+    }
+
+    /// Writes the text, with room for more before the changes and after them.
+    pub(crate) fn write(&self, out: &mut fmt::Formatter, before: &str, after: &str) -> fmt::Result {
+        write!(out, "{}\n\n{}{before}", self.headline(), self.consequence())?;
+        if self.verdict == Verdict::Different {
+            self.write_changes(out)?;
         }
-        self.notes.iter().try_for_each(|note| write!(out, "\n{note}"))
+        write!(out, "{after}\n\n{}", self.remarks().join("\n"))
+    }
+}
+
+impl fmt::Display for Comparison {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.write(out, "", "")
     }
 }

@@ -3,6 +3,15 @@
 use super::{Column, Labels, Model, Table};
 
 impl Model {
+    /// A heading that no column has: `wanted`, with `suffix` added until it is free.
+    pub(crate) fn free_heading(&self, wanted: &str, suffix: &str) -> String {
+        let mut heading = wanted.to_owned();
+        while self.headings().contains(&heading.as_str()) {
+            heading = format!("{heading}_{suffix}");
+        }
+        heading
+    }
+
     /// The headings of [`to_table`](Self::to_table), and `terminal` is always among them.
     pub fn headings(&self) -> Vec<&str> {
         let rows = self.shape.rows.as_ref();

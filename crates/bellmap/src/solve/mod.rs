@@ -5,7 +5,7 @@ mod average;
 mod batch;
 mod discounted;
 mod dynamics;
-mod ends;
+pub(crate) mod ends;
 mod evaluation;
 mod front;
 mod gain;

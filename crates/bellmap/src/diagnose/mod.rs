@@ -1,0 +1,162 @@
+//! Why a reward differs, what an agent would do with it, and how to mend it.
+
+mod cause;
+mod exploit;
+mod fit;
+mod problem;
+mod repair;
+mod search;
+
+use std::fmt;
+
+use cause::Labelled;
+pub use cause::{Cause, Excess};
+pub use exploit::{Exploit, Move};
+use problem::Problem;
+pub use repair::{Parts, Repair};
+use serde::{Serialize, Serializer};
+
+use crate::model::precision::Precision;
+use crate::model::{Part, Reward};
+use crate::observer::{Watch, watched};
+use crate::{Comparison, Model, Observer, Result, Transition, Verdict, present};
+
+const SHOWN_TRANSITIONS: usize = 5;
+
+/// A comparison with its causes and its exploit.
+#[derive(Clone, Debug)]
+pub struct Diagnosis {
+    /// What is explained.
+    pub comparison: Comparison,
+    /// For `SameOptimum`, `Different` and `NotEquivalent`, the main one first.
+    ///
+    /// One or two mistakes are named only if they leave nothing above the rewards' rounding on 99%
+    /// of the transitions, with equations to spare. What they leave is a last cause,
+    /// [`Cause::Residual`]; if none is named, that is the only one.
+    pub causes: Vec<Cause>,
+    /// For `Different`, what the agent would do.
+    pub exploit: Option<Exploit>,
+}
+
+impl Model {
+    /// A transition of a part of the graph, with some reward.
+    pub(crate) fn transition(&self, part: &Part, t: usize, reward: f64) -> Transition {
+        let (own, whole) = (&part.graph.dynamics, &self.shape.graph.dynamics);
+        let pair = own.matrix.row_of(t);
+        let (next, terminal) = (
+            part.graph.successors()[t] as usize,
+            part.graph.successors()[t] as usize == own.states(),
+        );
+        let in_whole =
+            whole.matrix.range(part.whole_pair(pair)).start + t - own.matrix.range(pair).start;
+        let next_state = if terminal { self.shape.next_states()[in_whole] as usize } else { next };
+        Transition {
+            state: own.state_of(pair),
+            action: part.graph.action[pair] as usize,
+            next_state,
+            terminal,
+            reward,
+        }
+    }
+}
+
+impl Comparison {
+    pub(crate) fn rewards(&self) -> Result<[&Reward; 2]> {
+        Ok([self.model.reward(Some(&self.names[0]))?, self.model.reward(Some(&self.names[1]))?])
+    }
+
+    fn causes(&self, watch: Watch) -> Result<Vec<Cause>> {
+        let (model, rewards) = (&self.model, self.rewards()?);
+        let (part, _) = model.reachable_part(&*model.common_payoff(&rewards, self.minimize)?);
+        let problem = Problem::new(model, &part, rewards);
+        if problem.rows.is_empty() {
+            return Ok(vec![Cause::Residual { count: 0, of: 0, transitions: Vec::new() }]);
+        }
+        let largest = problem.rows.iter().fold([0.0f64; 2], |most, row| {
+            [most[0].max(row.reference.abs()), most[1].max(row.candidate.abs())]
+        });
+        let setting = fit::Setting {
+            sizes: [0, 1]
+                .map(|side| (Precision::of(rewards[side].as_given()).trusting(), largest[side])),
+            frees_constant: model.gamma() < 1.0 && !problem.rows.iter().any(|row| row.ends),
+            fixes_scale: false,
+            watch,
+        };
+        search::causes(&problem, model.gamma(), setting, |t, excess| {
+            model.transition(&part, t, excess)
+        })
+    }
+
+    /// Explains the verdict. One that needs no explaining costs nothing.
+    pub fn diagnose(&self, observer: &dyn Observer) -> Result<Diagnosis> {
+        let mut diagnosis =
+            Diagnosis { comparison: self.clone(), causes: Vec::new(), exploit: None };
+        if matches!(
+            self.verdict,
+            Verdict::SameOptimum | Verdict::Different | Verdict::NotEquivalent
+        ) {
+            diagnosis.causes =
+                watched(self.model.transitions(), observer, |watch| self.causes(watch))?;
+        }
+        if let (Verdict::Different, Some(witness)) = (self.verdict, &self.witness) {
+            let [reference, candidate] =
+                self.rewards()?.map(|reward| reward.on_transitions(&self.model.shape));
+            diagnosis.exploit =
+                Some(Exploit::new(self, &witness.policies[1], [&reference, &candidate]));
+        }
+        Ok(diagnosis)
+    }
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let (model, mut causes) = (&self.comparison.model, String::new());
+        for cause in &self.causes {
+            causes += &format!("\n\nCause: {}\n  {}", cause.finding(), cause.advice(model.gamma()));
+            if let Cause::Residual { transitions: listed, .. } = cause
+                && !listed.is_empty()
+            {
+                let headings = ["state", "action", "next_state", "too high by"];
+                present::grid(
+                    &mut causes,
+                    &headings,
+                    listed.len().min(SHOWN_TRANSITIONS),
+                    usize::MAX,
+                    |at| listed[at].cells(model, 3),
+                )?;
+            }
+        }
+        let exploit =
+            self.exploit.as_ref().map(|exploit| format!("\n\n{}", exploit.describe(model)));
+        self.comparison.write(out, &causes, &exploit.unwrap_or_default())
+    }
+}
+
+#[derive(Serialize)]
+struct Explanation<'a> {
+    causes: Vec<Labelled<'a, Cause>>,
+    exploit: Option<Labelled<'a, Exploit>>,
+}
+
+#[derive(Serialize)]
+struct Form<'a, T> {
+    #[serde(flatten)]
+    comparison: &'a Comparison,
+    #[serde(flatten)]
+    explanation: T,
+}
+
+impl Diagnosis {
+    /// The `causes` and the `exploit` of the JSON form, without the comparison's own fields.
+    pub fn explanation(&self) -> impl Serialize + '_ {
+        let model = &self.comparison.model;
+        let causes = self.causes.iter().map(|cause| Labelled(model, cause)).collect();
+        Explanation { causes, exploit: self.exploit.as_ref().map(|own| Labelled(model, own)) }
+    }
+}
+
+impl Serialize for Diagnosis {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        Form { comparison: &self.comparison, explanation: self.explanation() }.serialize(serializer)
+    }
+}
