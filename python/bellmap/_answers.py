@@ -60,10 +60,13 @@ class Solution(Answer):
     """For each state, an index into `model.actions`, or -1 if the state has no actions."""
     error_bound: float
     """Bounds each value's error and the policy's loss from each state, rounding included."""
+    _actions: int
 
     @cached_property
     def _by_action(self) -> list[Floats]:
-        return [flat.reshape(len(self.values), -1) for flat in self._answer.action_values()]
+        return [
+            flat.reshape(len(self.values), -1) for flat in self._answer.action_values(self._actions)
+        ]
 
     @property
     def action_values(self) -> Floats:

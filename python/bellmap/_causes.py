@@ -20,7 +20,15 @@ class Excess(NamedTuple):
 class Cause:
     """One mistake. Sizes are in the candidate's units, and fields of other kinds are None."""
 
-    kind: Literal["sign", "step_bonus", "terminal_potential", "wrong_gamma", "clipping", "residual"]
+    kind: Literal[
+        "sign",
+        "step_bonus",
+        "terminal_potential",
+        "time_limit_potential",
+        "wrong_gamma",
+        "clipping",
+        "residual",
+    ]
     finding: str
     """What was found, in a sentence."""
     advice: str

@@ -1,6 +1,6 @@
 """The model, and every question that can be put to it."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal
 
@@ -19,6 +19,7 @@ from ._answers import (
 from ._base import Kind, PolicyLike
 from ._calculus import Calculus
 from ._comparison import Comparison, Tradeoff
+from ._parts import is_dask, summed
 from ._polytope import Polytope
 from ._tables import columns_of, plain, vector
 from ._types import Floats, Label
@@ -57,8 +58,12 @@ class Model(Calculus):
 
         `gamma` is required. `kind` overrides what the columns suggest, `normalize` rescales
         probabilities whatever they add up to, and `from_counts` makes a model of a log.
+
+        A long log may be a Dask data frame, or an iterator of tables. Its rows are then summed.
         """
         reading = {"gamma": gamma, "kind": kind, "normalize": normalize, "from_counts": from_counts}
+        if is_dask(table) or isinstance(table, Iterator):
+            return cls(_core.from_summed(summed(table), reading))
         return cls(_core.Model.from_table(columns_of(table), reading))
 
     @classmethod
@@ -116,7 +121,9 @@ class Model(Calculus):
     ) -> Comparison:
         """Say whether the reward `candidate` asks for the same behaviour as `reference`."""
         model = self if start is None else self.with_start(start)
-        return wrap(Comparison, model._core.compare(reference, candidate, minimize), _model=self)
+        return wrap(
+            Comparison, model._core.compare(reference, candidate, minimize, None), _model=self
+        )
 
     def tradeoff(
         self,
@@ -150,7 +157,8 @@ class Model(Calculus):
         At discount 1 the values are expected totals.
         """
         guess = None if warm_start is None else vector(warm_start, "the warm start")
-        return wrap(Solution, self._core.solve((reward, tol, minimize), guess))
+        answer = self._core.solve((reward, tol, minimize), guess)
+        return wrap(Solution, answer, _actions=self._core.size()[1])
 
     def solve_horizon(
         self,

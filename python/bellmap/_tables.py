@@ -28,7 +28,7 @@ def _is_missing(cell: Any) -> bool:
     return cell is None or not isinstance(same := cell == cell, bool | np.bool_) or not same
 
 
-def _cells(column: Any) -> Cells:
+def cells(column: Any) -> Cells:
     if isinstance(column, list | tuple) and not all(np.isscalar(cell) for cell in column):
         # NumPy would spread tuples over a second axis.
         column = np.fromiter(column, dtype=object, count=len(column))
@@ -41,8 +41,8 @@ def _cells(column: Any) -> Cells:
         return plain(array, np.int64)
     if array.dtype.kind == "f":
         return plain(array)
-    cells = array.astype(str).tolist() if array.dtype.kind == "S" else array.tolist()
-    return [cell if type(cell) is str else "" if _is_missing(cell) else cell for cell in cells]
+    listed = array.astype(str).tolist() if array.dtype.kind == "S" else array.tolist()
+    return [cell if type(cell) is str else "" if _is_missing(cell) else cell for cell in listed]
 
 
 def columns_of(table: Any) -> Columns:
@@ -63,7 +63,7 @@ def columns_of(table: Any) -> Columns:
     columns = []
     for heading in headings:
         try:
-            columns.append((str(heading), _cells(table[heading])))
+            columns.append((str(heading), cells(table[heading])))
         except ValueError as error:
             raise ValueError(f"column '{heading}' {error}") from None
     return columns

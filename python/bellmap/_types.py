@@ -20,3 +20,7 @@ RawSides: TypeAlias = tuple[list[RawWalk], float]
 Learning: TypeAlias = tuple[list[float] | None, int | None, float | None, int]
 """The logits, the number of steps, their size, and the seed."""
 RawPolicy: TypeAlias = Floats | Integers | Columns
+Part: TypeAlias = tuple[
+    Floats, Floats, Floats, Floats, Array | None, Array | None, Cells | None, int
+]
+"""Observations, next ones, both rewards, terminal, truncated, episode, and the first row."""

@@ -4,7 +4,8 @@ use std::any::Any;
 use std::fmt::Display;
 
 use bellmap::{
-    AverageSolution, Comparison, Evaluation, HorizonSolution, Solution, Table, Tradeoff,
+    AverageSolution, Comparison, Evaluation, HorizonSolution, SampleComparison, Solution, Table,
+    Tradeoff,
 };
 use numpy::{PyArray1, ToPyArray};
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -123,7 +124,6 @@ impl Convertible for Tradeoff {
 
 #[pyclass(frozen, module = "bellmap._core")]
 pub struct Answer {
-    model: bellmap::Model,
     answer: Box<dyn Convertible>,
     json: fn(&dyn Any) -> Option<String>,
     /// Says that the tolerance was not reached.
@@ -132,12 +132,9 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub fn new<T: Convertible + Serialize>(
-        model: &bellmap::Model,
-        (answer, shortfall): (T, Option<String>),
-    ) -> Self {
+    pub fn new<T: Convertible + Serialize>((answer, shortfall): (T, Option<String>)) -> Self {
         let json = |answer: &dyn Any| serde_json::to_string(answer.downcast_ref::<T>()?).ok();
-        Self { model: model.clone(), answer: Box::new(answer), json, shortfall }
+        Self { answer: Box::new(answer), json, shortfall }
     }
 
     pub fn get<T: Any>(&self) -> PyResult<&T> {
@@ -159,8 +156,7 @@ impl Answer {
     }
 
     fn table<'py>(&self, py: Python<'py>) -> PyResult<Vec<(String, Object<'py>)>> {
-        let columns = self.answer.table().columns.into_iter();
-        columns.map(|(heading, column)| Ok((heading, convert::column(py, column)?))).collect()
+        convert::columns(py, self.answer.table())
     }
 
     fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
@@ -168,11 +164,15 @@ impl Answer {
     }
 
     /// Action values and advantages, each flat by state and action, with NaN for no such action.
-    fn action_values<'py>(&self, py: Python<'py>) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
+    fn action_values<'py>(
+        &self,
+        py: Python<'py>,
+        width: usize,
+    ) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
         let solution = self.get::<Solution>()?;
         let all = detached(py, |observer| solution.action_values(observer))?;
-        let width = self.model.actions().len();
-        let mut dense = [(); 2].map(|()| vec![f64::NAN; self.model.states().len() * width]);
+
+        let mut dense = [(); 2].map(|()| vec![f64::NAN; solution.values().len() * width]);
         for each in all.iter() {
             let at = each.state * width + each.action;
             (dense[0][at], dense[1][at]) = (each.value, each.advantage);
@@ -196,13 +196,18 @@ impl Answer {
     }
 
     fn meets(&self, requirement: &str) -> PyResult<bool> {
-        Ok(self.get::<Comparison>()?.verdict.meets(requirement.parse().map_err(raise)?))
+        let of_samples = self.get::<SampleComparison>().map(|own| own.verdict);
+        let verdict = of_samples.or_else(|_| self.get::<Comparison>().map(|own| own.verdict))?;
+        Ok(verdict.meets(requirement.parse().map_err(raise)?))
     }
 
     fn witness<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
-        let Some(witness) = &self.get::<Comparison>()?.witness else { return Ok(None) };
-        let [first, second] =
-            witness.policies.each_ref().map(|policy| convert::policy(py, &self.model, policy));
+        let comparison = self.get::<Comparison>()?;
+        let Some(witness) = &comparison.witness else { return Ok(None) };
+        let [first, second] = witness
+            .policies
+            .each_ref()
+            .map(|policy| convert::policy(py, &comparison.model, policy));
         let fields = fields!(py, {
             "policies": (first?, second?),
             "reference_returns": <(f64, f64)>::from(witness.reference_returns),

@@ -231,7 +231,7 @@ impl Calculus {
             if sparse { bellmap::Model::canonicalize_sparse } else { bellmap::Model::canonicalize };
         let outcome =
             detached(py, |observer| split(&self.0, &CanonicalOptions { reward, tol }, observer))?;
-        Ok(Answer::new(&self.0, outcome.into_parts()))
+        Ok(Answer::new(outcome.into_parts()))
     }
 
     #[staticmethod]
@@ -240,19 +240,19 @@ impl Calculus {
     }
 
     fn check(&self, py: Python, reward: Option<&str>) -> PyResult<Answer> {
-        Ok(Answer::new(&self.0, (detached(py, |observer| self.0.check(reward, observer))?, None)))
+        Ok(Answer::new((detached(py, |observer| self.0.check(reward, observer))?, None)))
     }
 
     fn find_potential(&self, py: Python, reward: Option<&str>) -> PyResult<Answer> {
         let shaping = detached(py, |observer| self.0.find_potential(reward, observer))?;
-        Ok(Answer::new(&self.0, (shaping, None)))
+        Ok(Answer::new((shaping, None)))
     }
 
     fn distance(&self, py: Python, rewards: Vec<String>, metric: &str) -> PyResult<Answer> {
         let outcome = detached(py, |observer| {
             self.0.distances(&borrowed(&rewards), metric.parse()?, observer)
         })?;
-        Ok(Answer::new(&self.0, outcome.into_parts()))
+        Ok(Answer::new(outcome.into_parts()))
     }
 
     /// The lifted model, and each of its states as a tuple of the given `states` and `actions`.

@@ -21,24 +21,30 @@ pub enum Cells<'py> {
     Text(Bound<'py, PyList>),
 }
 
-pub fn table(columns: Vec<(String, Cells)>) -> PyResult<Table> {
-    let mut table = Table::default();
-    for (heading, cells) in columns {
-        let column = match cells {
-            Cells::Integers(cells) => Column::Integers(cells.as_slice()?.to_vec()),
-            Cells::Numbers(cells) => Column::Numbers(cells.as_slice()?.to_vec()),
-            Cells::Flags(cells) => Column::Flags(cells.as_slice()?.to_vec()),
-            Cells::Text(cells) => {
+impl Cells<'_> {
+    pub fn column(&self) -> PyResult<Column> {
+        Ok(match self {
+            Self::Integers(cells) => Column::Integers(cells.as_slice()?.to_vec()),
+            Self::Numbers(cells) => Column::Numbers(cells.as_slice()?.to_vec()),
+            Self::Flags(cells) => Column::Flags(cells.as_slice()?.to_vec()),
+            Self::Text(cells) => {
                 let mut text = bellmap::Text::default();
                 for cell in cells {
                     text.push(&cell.str()?.to_cow()?);
                 }
                 Column::Text(text)
             }
-        };
-        table.push(heading, column);
+        })
     }
-    Ok(table)
+}
+
+pub fn table(columns: Vec<(String, Cells)>) -> PyResult<Table> {
+    let columns = columns.into_iter().map(|(heading, cells)| Ok((heading, cells.column()?)));
+    Ok(Table { columns: columns.collect::<PyResult<_>>()?, ..Table::default() })
+}
+
+pub fn columns(py: Python<'_>, table: Table) -> PyResult<Vec<(String, Object<'_>)>> {
+    table.columns.into_iter().map(|(heading, own)| Ok((heading, column(py, own)?))).collect()
 }
 
 pub fn column(py: Python<'_>, column: Column) -> PyResult<Object<'_>> {

@@ -5,8 +5,10 @@ mod calculus;
 mod convert;
 mod diagnosis;
 mod explore;
+mod logs;
 mod model;
 mod polytope;
+mod samples;
 mod signals;
 
 /// Private to the `bellmap` package.
@@ -26,6 +28,14 @@ mod _core {
     use crate::model::Model;
     #[pymodule_export]
     use crate::polytope::{Plot, Polytope, Segment};
+
+    #[pymodule_export]
+    use crate::logs::{Tour, from_summed, summed};
+    #[pymodule_export]
+    use crate::samples::{
+        Pass, Potential, Summary, canonicalize_samples, check_lengths, compare_samples, discount,
+        sampled_distances,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

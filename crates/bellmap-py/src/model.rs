@@ -235,10 +235,7 @@ impl Model {
             warm_start: warm_start.as_ref().map(Floats::as_slice).transpose()?,
             ..wish.solve()
         };
-        Ok(Answer::new(
-            &self.0,
-            detached(py, |observer| self.0.solve(&options, observer))?.into_parts(),
-        ))
+        Ok(Answer::new(detached(py, |observer| self.0.solve(&options, observer))?.into_parts()))
     }
 
     fn solve_horizon(
@@ -252,12 +249,11 @@ impl Model {
             (steps.max(0) as usize, last.as_ref().map(Floats::as_slice).transpose()?);
         let outcome =
             detached(py, |observer| self.0.solve_horizon(steps, last, &wish.solve(), observer))?;
-        Ok(Answer::new(&self.0, outcome.into_parts()))
+        Ok(Answer::new(outcome.into_parts()))
     }
 
     fn solve_average(&self, py: Python, wish: Wish) -> PyResult<Answer> {
         Ok(Answer::new(
-            &self.0,
             detached(py, |observer| self.0.solve_average(&wish.solve(), observer))?.into_parts(),
         ))
     }
@@ -271,7 +267,6 @@ impl Model {
     ) -> PyResult<Answer> {
         let (policy, options) = (policy.of(&self.0)?, wish.evaluate(occupancy));
         Ok(Answer::new(
-            &self.0,
             detached(py, |observer| self.0.evaluate(&policy, &options, observer))?.into_parts(),
         ))
     }
@@ -300,7 +295,7 @@ impl Model {
         let options = TradeoffOptions { minimize, solves };
         let tradeoff =
             detached(py, |observer| self.0.tradeoff(reference, bonus, &options, observer))?;
-        Ok(Answer::new(&self.0, (tradeoff, None)))
+        Ok(Answer::new((tradeoff, None)))
     }
 
     fn compare(
@@ -309,10 +304,12 @@ impl Model {
         reference: &str,
         candidate: &str,
         minimize: bool,
+        note: Option<String>,
     ) -> PyResult<Answer> {
-        let comparison = detached(py, |observer| {
+        let mut comparison = detached(py, |observer| {
             self.0.compare(reference, candidate, &CompareOptions { minimize }, observer)
         })?;
-        Ok(Answer::new(&self.0, (comparison, None)))
+        comparison.notes.extend(note);
+        Ok(Answer::new((comparison, None)))
     }
 }

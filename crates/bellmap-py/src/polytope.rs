@@ -105,7 +105,7 @@ impl Polytope {
     }
 
     fn region(&self, py: Python) -> PyResult<Answer> {
-        Ok(Answer::new(self.0.model(), (detached(py, |observer| self.0.region(observer))?, None)))
+        Ok(Answer::new((detached(py, |observer| self.0.region(observer))?, None)))
     }
 
     fn contains<'py>(
@@ -191,7 +191,7 @@ impl Polytope {
     fn learn(&self, py: Python, method: &str, learning: Learning) -> PyResult<Answer> {
         let run =
             detached(py, |observer| self.0.learn(method.parse()?, &learning.options(), observer))?;
-        Ok(Answer::new(self.0.model(), (run, None)))
+        Ok(Answer::new((run, None)))
     }
 
     fn policies_of<'py>(&self, py: Python<'py>, run: &Answer) -> PyResult<Bound<'py, PyAny>> {

@@ -45,3 +45,26 @@ pub fn detached<T: Send>(
     let result = py.detach(|| job(&signals));
     signals.raised.into_inner().map_or_else(|| result.map_err(raise), Err)
 }
+
+/// Carries a Python function's exception out through the library.
+#[derive(Default)]
+pub struct Callbacks(OnceLock<PyErr>);
+
+impl Callbacks {
+    /// As [`detached`], for a job that calls back into Python.
+    pub fn run<T: Send>(
+        py: Python,
+        job: impl FnOnce(&Self, &dyn Observer) -> bellmap::Result<T> + Send,
+    ) -> PyResult<T> {
+        let callbacks = Self::default();
+        let result = detached(py, |observer| job(&callbacks, observer));
+        callbacks.0.into_inner().map_or(result, Err)
+    }
+
+    pub fn call<T>(&self, function: impl FnOnce(Python) -> PyResult<T>) -> bellmap::Result<T> {
+        Python::attach(function).map_err(|raised| {
+            self.0.get_or_init(|| raised);
+            Error::Cancelled
+        })
+    }
+}

@@ -42,6 +42,7 @@ mod observer;
 mod parallel;
 mod polytope;
 mod present;
+mod samples;
 mod solve;
 mod tradeoff;
 
@@ -55,13 +56,18 @@ pub use error::{Error, Outcome, Result};
 pub use learn::{Field, LearnOptions, Method, Run};
 pub use model::{
     Arrays, Column, Explored, Kind, Label, Labels, Lift, Lifted, LiftedState, Model, ModelOptions,
-    Places, Policy, Role, Step, Table, Text, Weights, discount,
+    Places, Policy, Role, Step, Table, Tally, Text, Tour, Weights, discount,
 };
 pub use observer::{Observer, Progress, Silent};
 pub use polytope::{
     Decomposition, Piece, Polytope, PolytopeOptions, Region, Segment, Side, Staircase,
 };
 pub use present::digits;
+pub use samples::{
+    Level, Outlier, Pass, Potential, RewardFunctions, Rollouts, SampleComparison, SampledDistances,
+    SampledOptions, Steps, Summary, canonicalize_samples, check_lengths, compare_samples,
+    sampled_distances,
+};
 pub use solve::{
     ActionValue, ActionValues, AverageSolution, EvaluateOptions, Evaluation, HorizonSolution,
     Schedule, Solution, SolveOptions,

@@ -23,6 +23,8 @@ pub enum Verdict {
     Different,
     /// On a log, no scale and potential fit. There are no dynamics to say more.
     NotEquivalent,
+    /// On rollouts with continuous observations, no difference above a stated resolution shows.
+    Indistinguishable,
     /// The data or its precision cannot tell. [`Comparison::reason`] says what would.
     Undecided,
 }
@@ -36,14 +38,16 @@ impl Verdict {
             Self::SameOptimum => "same_optimum",
             Self::Different => "different",
             Self::NotEquivalent => "not_equivalent",
+            Self::Indistinguishable => "indistinguishable",
             Self::Undecided => "undecided",
         }
     }
 
-    /// Whether this verdict is the required one or a stronger one. `Undecided` meets nothing.
+    /// Whether this verdict is the required one or a stronger one. `Undecided` meets nothing, and
+    /// `Indistinguishable`, which is the most that samples can show, everything.
     pub fn meets(self, requirement: Requirement) -> bool {
         match self {
-            Self::Equivalent => true,
+            Self::Equivalent | Self::Indistinguishable => true,
             Self::SameOrder => requirement != Requirement::Equivalent,
             Self::SameOptimum => requirement == Requirement::SameOptimum,
             _ => false,

@@ -32,7 +32,7 @@ impl Comparison {
             Verdict::NotEquivalent => format!(
                 "Not equivalent: no positive scale and potential turn {reference} into {candidate} on this log."
             ),
-            Verdict::Undecided => format!(
+            Verdict::Undecided | Verdict::Indistinguishable => format!(
                 "Undecided: this data cannot tell whether {candidate} asks for the same behaviour as {reference}."
             ),
         }

@@ -21,6 +21,8 @@ pub enum Cause {
     },
     /// The next state's potential is added even where the episode ends.
     TerminalPotential,
+    /// The next state's potential is taken for 0 at a time limit.
+    TimeLimitPotential,
     /// The shaping uses another discount.
     WrongGamma {
         /// That discount.
@@ -53,6 +55,7 @@ impl Cause {
             Self::Sign => "sign",
             Self::StepBonus { .. } => "step_bonus",
             Self::TerminalPotential => "terminal_potential",
+            Self::TimeLimitPotential => "time_limit_potential",
             Self::WrongGamma { .. } => "wrong_gamma",
             Self::Clipping { .. } => "clipping",
             Self::Residual { .. } => "residual",
@@ -73,7 +76,8 @@ impl Cause {
             Self::TerminalPotential => {
                 "The next state's potential is still added when the episode ends.".into()
             }
-            Self::WrongGamma { gamma: 1.0 } => "The shaping leaves the discount out.".into(),
+            Self::TimeLimitPotential => "The next state's potential is left out at a time limit, as if the episode had ended.".into(),
+Self::WrongGamma { gamma: 1.0 } => "The shaping leaves the discount out.".into(),
             Self::WrongGamma { gamma: 0.0 } => {
                 "A bonus depends on the state alone, as shaping would with the discount 0.".into()
             }
@@ -93,7 +97,8 @@ impl Cause {
             Self::Residual { count: 0, .. } => {
                 "No single transition is off on average by more than the rewards' rounding.".into()
             }
-            Self::Residual { count, of, .. } => {
+            Self::Residual { count, of, .. } if count == of => "No known mistake explains the difference.".into(),
+Self::Residual { count, of, .. } => {
                 format!(
                     "No known mistake explains {} of {}.",
                     present::grouped(count),
@@ -101,6 +106,10 @@ impl Cause {
                 )
             }
         }
+    }
+
+    pub(crate) fn describe(&self, gamma: f64) -> String {
+        format!("Cause: {}\n  {}", self.finding(), self.advice(gamma))
     }
 
     /// What to change in the code, in a sentence. `gamma` is the model's discount.
@@ -116,12 +125,13 @@ impl Cause {
             Self::TerminalPotential => {
                 "Use 0 for it there, though not at a time limit: gamma * phi(next_state) * (not terminated) - phi(state).".into()
             }
-            Self::WrongGamma { .. } => format!("Shape with the learner's own discount: {gamma} * phi(next_state) - phi(state)."),
+            Self::TimeLimitPotential => "Test terminated alone, not terminated or truncated: gamma * phi(next_state) * (not terminated) - phi(state).".into(),
+Self::WrongGamma { .. } => format!("Shape with the learner's own discount: {gamma} * phi(next_state) - phi(state)."),
             Self::Clipping { .. } => "Remove the clipping, and if rewards must be small, divide them all by one constant.".into(),
             Self::Residual { count: 0, .. } => "Look for a reward that changes from visit to visit, or save the rewards with every digit.".into(),
             Self::Residual { count, of, .. } if count <= (of / 10).max(3) => "Check how the reward is computed on the transitions listed.".into(),
             Self::Residual { .. } => {
-                "Write the bonus as gamma * phi(next_state) - phi(state); --repair (in Python, repair) finds the nearest such reward.".into()
+                "Write the bonus as gamma * phi(next_state) - phi(state); the fitted potential, or a repair, gives the nearest phi.".into()
             }
         }
     }
@@ -142,12 +152,19 @@ impl Serialize for Labelled<'_, Excess> {
     }
 }
 
-impl Serialize for Labelled<'_, Cause> {
+/// A cause as JSON. One that lists transitions needs their model.
+pub(crate) struct Explained<'a> {
+    pub cause: &'a Cause,
+    pub gamma: f64,
+    pub model: Option<&'a Model>,
+}
+
+impl Serialize for Explained<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (Self(model, cause), mut object) = (self, serializer.serialize_map(None)?);
+        let (Self { cause, gamma, model }, mut object) = (self, serializer.serialize_map(None)?);
         object.serialize_entry("kind", cause.kind())?;
         match cause {
-            Cause::Sign | Cause::TerminalPotential => {}
+            Cause::Sign | Cause::TerminalPotential | Cause::TimeLimitPotential => {}
             Cause::StepBonus { size } => object.serialize_entry("size", size)?,
             Cause::WrongGamma { gamma } => object.serialize_entry("gamma", gamma)?,
             Cause::Clipping { low, high, before_shaping } => {
@@ -159,12 +176,15 @@ impl Serialize for Labelled<'_, Cause> {
                 object.serialize_entry("count", count)?;
                 object.serialize_entry(
                     "transitions",
-                    &transitions.iter().map(|at| Labelled(model, at)).collect::<Vec<_>>(),
+                    &transitions
+                        .iter()
+                        .filter_map(|at| Some(Labelled((*model)?, at)))
+                        .collect::<Vec<_>>(),
                 )?;
             }
         }
         object.serialize_entry("finding", &cause.finding())?;
-        object.serialize_entry("advice", &cause.advice(model.gamma()))?;
+        object.serialize_entry("advice", &cause.advice(*gamma))?;
         object.end()
     }
 }

@@ -9,6 +9,7 @@ mod search;
 
 use std::fmt;
 
+pub(crate) use cause::Explained;
 use cause::Labelled;
 pub use cause::{Cause, Excess};
 pub use exploit::{Exploit, Move};
@@ -19,7 +20,10 @@ use serde::{Serialize, Serializer};
 use crate::model::precision::Precision;
 use crate::model::{Part, Reward};
 use crate::observer::{Watch, watched};
-use crate::{Comparison, Model, Observer, Result, Transition, Verdict, present};
+use crate::{
+    Column, CompareOptions, Comparison, Kind, Model, ModelOptions, Observer, Result, Transition,
+    Verdict, present,
+};
 
 const SHOWN_TRANSITIONS: usize = 5;
 
@@ -65,7 +69,44 @@ impl Comparison {
         Ok([self.model.reward(Some(&self.names[0]))?, self.model.reward(Some(&self.names[1]))?])
     }
 
+    /// Whether the rewards of a log would be equivalent if its time limits were ends.
+    fn ends_at_time_limits(&self, watch: Watch) -> Result<bool> {
+        let mut table = self.model.to_table();
+        let (Some(truncated), Some(Column::Flags(terminal))) =
+            (table.truncated(), self.model.column("terminal"))
+        else {
+            return Ok(false);
+        };
+        let ends = Vec::from_iter(terminal.iter().zip(truncated).map(|(ends, cut)| *ends || cut));
+        if ends == terminal {
+            return Ok(false);
+        }
+        table.columns.retain(|(heading, _)| heading != "terminal");
+        table.push("terminal", Column::Flags(ends));
+        let log = Model::from_table(
+            table,
+            self.model.gamma(),
+            &ModelOptions { kind: Some(Kind::Log), ..Default::default() },
+        )?;
+        let again = log.compare(
+            &self.names[0],
+            &self.names[1],
+            &CompareOptions { minimize: self.minimize },
+            watch.0,
+        )?;
+        Ok(again.verdict == Verdict::Equivalent)
+    }
+
     fn causes(&self, watch: Watch) -> Result<Vec<Cause>> {
+        let has_limits = self.model.kind() == Kind::Log
+            && self
+                .model
+                .headings()
+                .iter()
+                .any(|heading| heading.eq_ignore_ascii_case("truncated"));
+        if has_limits && self.ends_at_time_limits(watch)? {
+            return Ok(vec![Cause::TimeLimitPotential]);
+        }
         let (model, rewards) = (&self.model, self.rewards()?);
         let (part, _) = model.reachable_part(&*model.common_payoff(&rewards, self.minimize)?);
         let problem = Problem::new(model, &part, rewards);
@@ -112,7 +153,7 @@ impl fmt::Display for Diagnosis {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let (model, mut causes) = (&self.comparison.model, String::new());
         for cause in &self.causes {
-            causes += &format!("\n\nCause: {}\n  {}", cause.finding(), cause.advice(model.gamma()));
+            causes += &format!("\n\n{}", cause.describe(model.gamma()));
             if let Cause::Residual { transitions: listed, .. } = cause
                 && !listed.is_empty()
             {
@@ -134,7 +175,7 @@ impl fmt::Display for Diagnosis {
 
 #[derive(Serialize)]
 struct Explanation<'a> {
-    causes: Vec<Labelled<'a, Cause>>,
+    causes: Vec<Explained<'a>>,
     exploit: Option<Labelled<'a, Exploit>>,
 }
 
@@ -150,7 +191,11 @@ impl Diagnosis {
     /// The `causes` and the `exploit` of the JSON form, without the comparison's own fields.
     pub fn explanation(&self) -> impl Serialize + '_ {
         let model = &self.comparison.model;
-        let causes = self.causes.iter().map(|cause| Labelled(model, cause)).collect();
+        let causes = self
+            .causes
+            .iter()
+            .map(|cause| Explained { cause, gamma: model.gamma(), model: Some(model) })
+            .collect();
         Explanation { causes, exploit: self.exploit.as_ref().map(|own| Labelled(model, own)) }
     }
 }

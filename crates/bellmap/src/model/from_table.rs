@@ -146,7 +146,10 @@ fn describe_merging(rows: &Rows, graph: &Graph, states: &Labels) -> Vec<String> 
     if graph.kind == Kind::Model && rows.probability.is_none() {
         notes.push(format!(
             "Estimated the probabilities from {}.",
-            present::count(rows.len(), "visit")
+            present::count(
+                rows.len(),
+                if rows.weight.is_some() { "weighted row" } else { "visit" }
+            )
         ));
     } else if repeats > 0 {
         notes.push(format!("Merged {} into alike ones.", present::count(repeats, "repeated row")));

@@ -14,7 +14,9 @@ mod roles;
 mod rows;
 mod sums;
 mod table;
+mod tally;
 mod to_table;
+mod tour;
 mod weights;
 
 use std::borrow::Cow;
@@ -32,9 +34,12 @@ pub use labels::{Label, Labels};
 pub use lift::{Lift, Lifted, LiftedState};
 pub use policy::Policy;
 pub(crate) use reward::Reward;
+pub(crate) use roles::LARGEST_NUMBER;
 pub use roles::Role;
 use rows::Rows;
 pub use table::{Column, Places, Table, Text};
+pub use tally::Tally;
+pub use tour::Tour;
 pub use weights::Weights;
 
 use crate::error::reject;
@@ -226,6 +231,11 @@ impl Model {
             None => model.rewards.push(reward),
         }
         Ok(model)
+    }
+
+    /// The same model, with one more sentence about how it was read.
+    pub fn with_note(&self, note: String) -> Self {
+        Self { notes: self.notes.iter().cloned().chain([note]).collect(), ..self.clone() }
     }
 
     /// Refuses a log, for work that needs to know the dynamics.

@@ -78,6 +78,21 @@ impl Precision {
         if self.short { Self::DOUBLES } else { self }
     }
 
+    /// A number as a column of this precision would hold it.
+    pub fn round(self, x: f64) -> f64 {
+        let digits = (5.0 / self.relative).log10().round() as usize;
+        match self.trusting() {
+            Self { absolute, .. } if absolute > 0.0 && self.arithmetic != SINGLE => {
+                format!("{x:.*}", (0.5 / absolute).log10().round() as usize).parse().unwrap_or(x)
+            }
+            Self { arithmetic: SINGLE, .. } if digits > 7 => f64::from(x as f32),
+            Self { relative, .. } if relative > 0.0 => {
+                format!("{x:.*e}", digits - 1).parse().unwrap_or(x)
+            }
+            _ => x,
+        }
+    }
+
     /// How far an entry may be off, when the numbers around it reach `size`.
     #[inline]
     pub fn slack(self, entry: f64, size: f64) -> f64 {

@@ -5,7 +5,7 @@ use crate::error::reject;
 use crate::{Error, Label, Result, present};
 
 /// Numbers are limited so that no sum or square of them overflows.
-pub(super) const LARGEST_NUMBER: f64 = 1e100;
+pub(crate) const LARGEST_NUMBER: f64 = 1e100;
 /// Transitions are numbered in 32 bits, and the Laplacian stores two entries for each.
 pub(super) const MOST_ROWS: usize = 2_000_000_000;
 

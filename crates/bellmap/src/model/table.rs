@@ -110,6 +110,53 @@ impl Column {
         (0..self.len()).map(|row| self.cell(row)).collect()
     }
 
+    /// Adds another column's cells. Where their types differ, the result holds both.
+    pub fn append(&mut self, later: Self) {
+        match (&mut *self, later) {
+            (own, later) if own.is_empty() => *own = later,
+            (_, later) if later.is_empty() => {}
+            (Self::Integers(own), Self::Integers(later)) => own.extend(later),
+            (Self::Numbers(own), Self::Numbers(later)) => own.extend(later),
+            (Self::Flags(own), Self::Flags(later)) => own.extend(later),
+            (Self::Numbers(own), Self::Integers(later)) => {
+                own.extend(later.iter().map(|&x| x as f64))
+            }
+            (Self::Integers(own), Self::Numbers(later)) => {
+                *self = Self::Numbers(own.iter().map(|&x| x as f64).chain(later).collect())
+            }
+            (Self::Text(own), Self::Text(later)) => {
+                let codes = Vec::from_iter(
+                    later.words.into_iter().map(|word| own.words.insert_full(word).0 as u32),
+                );
+                own.codes.extend(later.codes.iter().map(|&code| codes[code as usize]));
+            }
+            (Self::Text(_), later) => self.append(Self::Text(later.to_text())),
+            (_, later) => {
+                *self = Self::Text(self.to_text());
+                self.append(later);
+            }
+        }
+    }
+
+    fn take(&self, rows: &[usize]) -> Self {
+        match self {
+            Self::Integers(cells) => Self::Integers(rows.iter().map(|&row| cells[row]).collect()),
+            Self::Numbers(cells) => Self::Numbers(rows.iter().map(|&row| cells[row]).collect()),
+            Self::Flags(cells) => Self::Flags(rows.iter().map(|&row| cells[row]).collect()),
+            Self::Text(_) => Self::text(rows.iter().map(|&row| self.cell(row))),
+        }
+    }
+
+    /// Whether two cells are alike.
+    pub(crate) fn is_same(&self, a: usize, b: usize) -> bool {
+        match self {
+            Self::Integers(cells) => cells[a] == cells[b],
+            Self::Numbers(cells) => cells[a] == cells[b],
+            Self::Flags(cells) => cells[a] == cells[b],
+            Self::Text(text) => text.codes[a] == text.codes[b],
+        }
+    }
+
     /// Whether any cell is a number.
     pub(super) fn has_numbers(&self) -> bool {
         match self {
@@ -121,7 +168,7 @@ impl Column {
     }
 
     /// The first row with nothing in it.
-    pub(super) fn first_gap(&self) -> Option<usize> {
+    pub(crate) fn first_gap(&self) -> Option<usize> {
         match self {
             Self::Numbers(cells) => cells.iter().position(|x| x.is_nan()),
             Self::Text(text) => {
@@ -205,11 +252,15 @@ impl Places {
         }
     }
 
-    pub(crate) fn of(&self, row: usize) -> String {
-        match self.jumps[..self.jumps.partition_point(|jump| jump.0 <= row)].last() {
-            Some(&(from, line)) => format!("line {}", line + (row - from) as u64),
-            None => format!("row {row}"),
-        }
+    fn line(&self, row: usize) -> Option<u64> {
+        let &(from, line) =
+            self.jumps[..self.jumps.partition_point(|jump| jump.0 <= row)].last()?;
+        Some(line + (row - from) as u64)
+    }
+
+    /// A row as a message names it.
+    pub fn of(&self, row: usize) -> String {
+        self.line(row).map_or_else(|| format!("row {row}"), |line| format!("line {line}"))
     }
 }
 
@@ -226,6 +277,39 @@ impl Table {
     /// Adds a column.
     pub fn push(&mut self, heading: impl Into<String>, column: Column) {
         self.columns.push((heading.into(), column));
+    }
+
+    /// Adds the rows of a table with the same headings. A table with no columns takes any.
+    pub fn append(&mut self, later: Self) -> crate::Result<()> {
+        let rows = self.rows();
+        if self.columns.is_empty() {
+            *self = later;
+            return Ok(());
+        } else if !self.columns.iter().map(|own| &own.0).eq(later.columns.iter().map(|own| &own.0))
+        {
+            crate::error::reject!(
+                "the columns change after {}",
+                crate::present::count(rows, "row")
+            );
+        }
+        later.places.jumps.iter().for_each(|&(row, line)| self.places.set(rows + row, line));
+        self.columns.iter_mut().zip(later.columns).for_each(|(own, later)| own.1.append(later.1));
+        Ok(())
+    }
+
+    pub(super) fn take(&self, rows: &[usize]) -> Self {
+        let mut places = Places::default();
+        rows.iter().enumerate().for_each(|(at, &row)| {
+            self.places.line(row).into_iter().for_each(|line| places.set(at, line))
+        });
+        Self {
+            columns: self
+                .columns
+                .iter()
+                .map(|(heading, column)| (heading.clone(), column.take(rows)))
+                .collect(),
+            places,
+        }
     }
 
     /// The number of rows.
