@@ -4,20 +4,16 @@ At scale 1 each model has about a million transitions.
 """
 
 import json
-import multiprocessing
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
 import bellmap
 import families
+from timing import PROGRAM, run_program
 
-PROGRAM = Path(sys.executable).with_name("bellmap")
 MODELS = {
     "garnet": lambda scale: families.garnet(int(50_000 * scale), 4, 5),
     "grid": lambda scale: families.grid(int(289 * scale**0.5), gamma=0.99),
@@ -47,12 +43,9 @@ def write(name: str, scale: float, path: Path) -> None:
 
 
 def measure(path: Path, candidate: str) -> str:
-    command = [PROGRAM, "compare", path, "reward", candidate, "--gamma", "0.99", "--json"]
-    began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
-        printed = child.stdout.read()
-        megabytes = os.wait4(child.pid, 0)[2].ru_maxrss / 1024
-    seconds, answer = time.perf_counter() - began, json.loads(printed)
+    arguments = "compare", path, "reward", candidate, "--gamma", "0.99", "--json"
+    printed, seconds, megabytes = run_program(PROGRAM, *arguments)
+    answer = json.loads(printed)
     size = answer["input"]["transitions"]
     return f"{size:>10,} {answer['verdict']:<13} {seconds:6.2f} s {megabytes:6.0f} MB"
 
@@ -61,10 +54,7 @@ def main(scale: float) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.csv")
         for name in MODELS:
-            # A child's peak memory starts from its parent's, so this process stays small.
-            writer = multiprocessing.Process(target=write, args=(name, scale, path))
-            writer.start()
-            writer.join()
+            write(name, scale, path)
             for candidate in CANDIDATES:
                 print(f"{name:<8} {candidate:<12} {measure(path, candidate)}", flush=True)
 

@@ -45,7 +45,7 @@ def network(rollouts, seed):
 
 
 def changes(task, rollouts, seed):
-    """Each changed reward's name and values, and the cause that it should be given, if it has one."""
+    """Each changed reward's name and values, and its right cause if it has one."""
     r, terminal, cut = rollouts.rewards, rollouts.terminal, rollouts.truncated & ~rollouts.terminal
     ends = rollouts.observations.astype(float), rollouts.next_observations.astype(float)
     here, there = map(TASKS[task], ends)

@@ -3,10 +3,27 @@
 import ctypes
 import multiprocessing
 import statistics
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 PATIENCE = 10.0
+PROGRAM = Path(sys.executable).with_name("bellmap")
+# A child's peak memory starts from its parent's, so a small process runs the program.
+_MEASURE = """import os, sys, time
+began = time.perf_counter()
+usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2]
+print(time.perf_counter() - began, usage.ru_maxrss / 1024)"""
+
+
+def run_program(*command):
+    """What a program prints, its seconds, and its peak memory in MB."""
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _MEASURE, *command], capture_output=True, text=True
+    )
+    printed, _, measures = done.stdout.rstrip().rpartition("\n")
+    return printed or done.stderr, *map(float, measures.split())
 
 
 def best_of(prepare, runs=3, limit=PATIENCE):

@@ -56,8 +56,8 @@ else:
             return import_module(".wrappers", __name__).PotentialShaping
         if name not in __all__:
             raise AttributeError(f"module 'bellmap' has no attribute '{name}'")
-        places = "._answers ._causes ._comparison ._findings ._polytope ._model ._samples ._functions ._envs"
-        modules = (import_module(place, __name__) for place in places.split())
+        places = "answers causes comparison findings polytope model samples functions envs"
+        modules = (import_module(f"._{place}", __name__) for place in places.split())
         found = next(getattr(module, name) for module in modules if hasattr(module, name))
         return globals().setdefault(name, found)
 

@@ -46,7 +46,7 @@ def _check_alike(first: Rollouts, second: Rollouts) -> None:
 def _labels(batch: Any) -> Array:
     distinct, codes = np.unique(flat(batch), axis=0, return_inverse=True)
     if distinct.shape[1] == 1:
-        return distinct[codes.ravel(), 0]
+        return np.take(distinct[:, 0], codes.ravel())
     names = [f"({', '.join(f'{x:.15g}' for x in row)})" for row in distinct]
     return np.array(names)[codes.ravel()]
 

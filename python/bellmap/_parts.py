@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, reduce
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -102,13 +103,18 @@ class Log:
         """A delayed `Log` for each chunk, if any array is Dask's."""
         if not (lazy := [leaf for leaf in arrays_of(self.arrays) if is_dask(leaf)]):
             return None
-        from dask.array.core import asarray
         from dask.delayed import delayed
 
         sizes = lazy[0].chunks[0]
 
         def chunks(array: Any) -> Any:
-            return asarray(array).rechunk((sizes, *array.shape[1:])).to_delayed().ravel()
+            return (
+                import_module("dask.array")
+                .asarray(array)
+                .rechunk((sizes, *array.shape[1:]))
+                .to_delayed()
+                .ravel()
+            )
 
         chunked, starts = each(chunks, self.arrays), np.cumsum((0, *sizes[:-1])).tolist()
         features = delayed(self.features, traverse=False)

@@ -46,7 +46,7 @@ class Rollouts:
     ) -> SampleComparison:
         """`compare_samples`, with the recorded rewards for the reference unless one is given.
 
-        A reward has an entry a row, or is a batched function of observations, actions and next ones.
+        A reward has an entry a row, or is a function of observations, actions and next ones.
         """
         steps = self.observations, self.actions, self.next_observations
         rewards = self.rewards if reference is None else reference, candidate
@@ -99,7 +99,8 @@ class Rollouts:
             key for key in needed + ("timeouts",) * (not has_next) if key not in dataset
         ]:
             raise ValueError(
-                f"the dataset has no '{missing[0]}'; D4RL's layout needs {needed}, and timeouts or next_observations"
+                f"the dataset has no '{missing[0]}'; D4RL's layout needs {', '.join(needed)}, "
+                "and timeouts or next_observations"
             )
         data = {
             key: as_array(dataset[key])
@@ -125,7 +126,7 @@ class Rollouts:
     def from_replay_buffer(cls, buffer: Any, *, no_time_limit: bool = False) -> "Rollouts":
         """From a Stable-Baselines3 `ReplayBuffer` or `DictReplayBuffer`, the oldest steps first.
 
-        A buffer that does not record timeouts is refused, unless `no_time_limit` says there are none.
+        A buffer that does not record timeouts is refused, unless `no_time_limit` is set.
         """
         if not buffer.handle_timeout_termination and not no_time_limit:
             raise ValueError(
@@ -133,7 +134,7 @@ class Rollouts:
                 "handle_timeout_termination=True, or pass no_time_limit=True if there are none"
             )
         size, shares = buffer.buffer_size, buffer.optimize_memory_usage
-        # Where the two observations share an array, the newest next one has overwritten the oldest step.
+        # In a shared array, the newest next observation has overwritten the oldest step.
         slots = (
             (buffer.pos + np.arange(shares, size)) % size if buffer.full else np.arange(buffer.pos)
         )

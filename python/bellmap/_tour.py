@@ -1,4 +1,4 @@
-"""Takes an environment through every transition of its table `P`, so that a wrapper's reward shows."""
+"""Takes an environment through every transition of its `P`, to see a wrapper's reward on each."""
 
 from collections.abc import Iterator, MutableMapping, MutableSequence
 from contextlib import contextmanager

@@ -25,10 +25,11 @@ pub enum Slip {
 impl Slip {
     /// The discount that a class of rows is fitted with, if it is fitted.
     fn discount(self, class: Class, gamma: f64) -> Option<f64> {
-        match (self, class) {
-            (Self::TimeLimitPotential, Class::Cut) | (Self::Clipping, Class::Clipped) => None,
-            (slip, Class::Terminal) if slip != Self::TerminalPotential => Some(0.0),
-            _ => Some(gamma),
+        match self {
+            Self::TimeLimitPotential if class == Class::Cut => None,
+            Self::Clipping if class.is_clipped() => None,
+            Self::TerminalPotential => Some(gamma),
+            _ => Some(if class.ends() { 0.0 } else { gamma }),
         }
     }
 }
@@ -183,15 +184,12 @@ pub fn canonical(moments: &Moments, plan: &Plan) -> Vec<Fit> {
 /// The candidate's fits, in order of precedence and then of level. The first have no mistake.
 pub fn explanations(moments: &Moments, plan: &Plan) -> Vec<Fit> {
     let slips = [
-        (Slip::None, Class::Inner),
-        (Slip::TerminalPotential, Class::Terminal),
-        (Slip::TimeLimitPotential, Class::Cut),
-        (Slip::Clipping, Class::Clipped),
+        (Slip::None, true),
+        (Slip::TerminalPotential, moments.has(Class::ends)),
+        (Slip::TimeLimitPotential, moments.has(|class| class == Class::Cut)),
+        (Slip::Clipping, moments.has(Class::is_clipped)),
     ];
-    let slips = slips
-        .into_iter()
-        .filter(|&(slip, class)| slip == Slip::None || moments.rows(class) > 0)
-        .map(|entry| entry.0);
+    let slips = slips.into_iter().filter_map(|(slip, applies)| applies.then_some(slip));
     let gammas = [plan.gamma].into_iter().chain(other_gamma(moments, plan));
     let fits = parallel::map(
         gammas.flat_map(|gamma| slips.clone().map(move |slip| (gamma, slip))),
@@ -203,7 +201,7 @@ pub fn explanations(moments: &Moments, plan: &Plan) -> Vec<Fit> {
                 let len = plan.features.levels()[level];
                 // Where nothing ends a constant is harmless, though at discount 1 it is no gradient.
                 let is_harmless =
-                    gamma != plan.gamma && plan.gamma < 1.0 && moments.rows(Class::Terminal) == 0;
+                    gamma != plan.gamma && plan.gamma < 1.0 && !moments.has(Class::ends);
                 let mix = factor.best_mix(len, slip == Slip::StepBonus || is_harmless);
                 Fit { slip, gamma, level, mix, coefficients: factor.coefficients(len, mix) }
             };

@@ -34,7 +34,7 @@ struct Sums {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Moments([Sums; 4]);
+pub struct Moments([Sums; 5]);
 
 /// The discount of [`Sums::design`]. The others follow from it by a division.
 fn pivot(plan: &Plan) -> f64 {
@@ -160,8 +160,9 @@ impl Moments {
         self
     }
 
-    pub fn rows(&self, class: Class) -> u64 {
-        self.0[class as usize].rows
+    /// Whether any row is of a class that passes.
+    pub fn has(&self, is: impl Fn(Class) -> bool) -> bool {
+        Class::ALL.into_iter().zip(&self.0).any(|(class, sums)| is(class) && sums.rows > 0)
     }
 
     /// The lower half of the Gram matrix of the first `len` features' shaping and of the rewards.

@@ -103,16 +103,16 @@ fn residuals(
             let zeroed =
                 fit.mix[0] * steps.reference[row] + fit.mix[1] * candidate + fit.mix[2] + here;
             let kept = zeroed - fit.gamma * there;
-            match (fit.slip, class) {
-                (Slip::TerminalPotential, _) => kept,
-                (_, Class::Terminal) => zeroed,
+            let plain = if class.ends() { zeroed } else { kept };
+            match fit.slip {
+                Slip::TerminalPotential => kept,
                 // Recording may have stopped there for another reason.
-                (Slip::TimeLimitPotential, Class::Cut) if zeroed.abs() < kept.abs() => zeroed,
-                (Slip::Clipping, Class::Clipped) if plan.bounds[0] == Some(candidate) => {
-                    kept.min(0.0)
+                Slip::TimeLimitPotential if class == Class::Cut && zeroed.abs() < kept.abs() => {
+                    zeroed
                 }
-                (Slip::Clipping, Class::Clipped) => kept.max(0.0),
-                _ => kept,
+                Slip::Clipping if plan.bounds[0] == Some(candidate) => plain.min(0.0),
+                Slip::Clipping if class.is_clipped() => plain.max(0.0),
+                _ => plain,
             }
         }));
     }

@@ -175,10 +175,21 @@ pub enum Class {
     Cut,
     /// Its candidate lies on a bound.
     Clipped,
+    /// Both that and terminal.
+    ClippedTerminal,
 }
 
 impl Class {
-    pub const ALL: [Self; 4] = [Self::Inner, Self::Terminal, Self::Cut, Self::Clipped];
+    pub const ALL: [Self; 5] =
+        [Self::Inner, Self::Terminal, Self::Cut, Self::Clipped, Self::ClippedTerminal];
+
+    pub fn ends(self) -> bool {
+        matches!(self, Self::Terminal | Self::ClippedTerminal)
+    }
+
+    pub fn is_clipped(self) -> bool {
+        matches!(self, Self::Clipped | Self::ClippedTerminal)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -206,15 +217,14 @@ impl Plan {
 
     pub fn class(&self, walk: &Walk, row: usize) -> Class {
         let steps = &walk.steps;
-        match () {
-            () if steps.ends(row) => Class::Terminal,
-            () if self.bounds.contains(&Some(steps.candidate[row])) => Class::Clipped,
-            () if steps.is_truncated(row)
-                || (steps.truncated.is_none() && self.is_in_order && !walk.goes_on[row]) =>
-            {
-                Class::Cut
-            }
-            () => Class::Inner,
+        let is_cut = steps.is_truncated(row)
+            || (steps.truncated.is_none() && self.is_in_order && !walk.goes_on[row]);
+        match (steps.ends(row), self.bounds.contains(&Some(steps.candidate[row]))) {
+            (true, true) => Class::ClippedTerminal,
+            (true, false) => Class::Terminal,
+            (false, true) => Class::Clipped,
+            (false, false) if is_cut => Class::Cut,
+            (false, false) => Class::Inner,
         }
     }
 }

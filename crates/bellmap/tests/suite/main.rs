@@ -16,6 +16,7 @@ mod operators;
 mod polytope;
 mod precision;
 mod region;
+mod samples;
 mod sketch;
 mod solve;
 mod threads;
