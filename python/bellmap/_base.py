@@ -75,7 +75,7 @@ class Base:
         return Rows(self._core)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write `table` as CSV, with every digit."""
+        """Write `table` as `.csv`, `.csv.gz` or `.parquet`, with every digit."""
         self._core.save(path)
 
     def with_reward(

@@ -32,10 +32,17 @@ def load(
     kind: Kind | None = None,
     normalize: bool = False,
     from_counts: bool = False,
+    columns: Mapping[str, str] | None = None,
+    sum_rows: bool = False,
 ) -> "Model":
-    """Read a CSV table. The options are those of `Model.from_table`."""
+    """Read CSV, Parquet, Arrow, `.npz`, `.mdp`, `.pomdp`, `.drn` or `.tra`, perhaps gzipped.
+
+    `gamma` overrides the file's own discount. `columns` maps a name to the file's heading for it,
+    as in `{"state": "from"}`. `sum_rows` sums a long log as it is read, so that its rows need not
+    fit in memory. The other options are those of `Model.from_table`.
+    """
     reading = {"gamma": gamma, "kind": kind, "normalize": normalize, "from_counts": from_counts}
-    return Model(_core.Model.load(path, reading))
+    return Model(_core.Model.load(path, reading, list((columns or {}).items()), sum_rows))
 
 
 class Model(Calculus):
@@ -63,8 +70,8 @@ class Model(Calculus):
         """
         reading = {"gamma": gamma, "kind": kind, "normalize": normalize, "from_counts": from_counts}
         if is_dask(table) or isinstance(table, Iterator):
-            return cls(_core.from_summed(summed(table), reading))
-        return cls(_core.Model.from_table(columns_of(table), reading))
+            return cls(_core.Model.from_table(summed(table), reading, True))
+        return cls(_core.Model.from_table(columns_of(table), reading, False))
 
     @classmethod
     def from_gymnasium(cls, env: Any, *, gamma: float | None = None) -> "Model":

@@ -7,12 +7,14 @@ use bellmap_plot::Grid;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 const TABLE: &str = "\
-FILE is a CSV table with a row for each transition:
+FILE is a table with a row for each transition:
 
   state,action,next_state,probability,terminal,reward,shaped
   home,leave,goal,1,true,1,3.5
 
-Without 'probability' it is a log of visits. Every other column of numbers is a reward.";
+Without 'probability' it is a log of visits. Every other column of numbers is a reward.
+
+It may be CSV, Parquet, Arrow, .npz, .mdp, .pomdp, .drn or .tra, and gzipped. - is standard input.";
 
 const FIGURES: &str = "\
 With two or three states, -o also writes FILE.svg, FILE.png, or FILE.html: a page that plays every
@@ -38,6 +40,7 @@ The verdict is the first of these that holds, with this exit status:
   0  same_optimum    every policy that is best for the candidate is best for the reference
   1  different       some policy that is best for the candidate loses reference value
   1  not_equivalent  on a log: no scale and potential fit
+  0  indistinguishable  with --observation: no difference above the resolution
   3  undecided       the data or its precision cannot tell";
 
 /// Does a changed reward still ask for the same behaviour?
@@ -81,6 +84,9 @@ pub enum Command {
     /// Follow a learner through the region of values, and draw its path
     #[command(after_help = format!("{TABLE}\n\n{FIGURES}"))]
     Dynamics(Dynamics),
+    /// Write a file of any format as CSV or Parquet
+    #[command(after_help = TABLE)]
+    Convert(Convert),
     /// Draw the figures of the paper 'The Value Function Polytope in Reinforcement Learning'
     Gallery(Gallery),
 }
@@ -91,14 +97,23 @@ pub enum Reading {
     Log,
 }
 
+fn renaming(text: &str) -> Result<(String, String), &'static str> {
+    let (name, heading) =
+        text.split_once('=').ok_or("give a name, = and a heading, as in state=from")?;
+    Ok((name.trim().into(), heading.trim().into()))
+}
+
 /// What every command takes.
 #[derive(Args)]
 pub struct Common {
     /// The table of transitions
     pub file: PathBuf,
-    /// The discount, from 0 to 1; 1 is the expected total reward
+    /// The discount, from 0 to 1; 1 is the expected total reward [default: the file's own]
     #[arg(long, value_name = "G", allow_negative_numbers = true)]
     pub gamma: Option<f64>,
+    /// Read the column under HEADING as NAME, such as state=from; it may be repeated
+    #[arg(long, value_name = "NAME=HEADING", value_parser = renaming, help_heading = "Reading")]
+    pub column: Vec<(String, String)>,
     /// Read the table as this, whatever its columns suggest
     #[arg(long = "as", value_name = "KIND", help_heading = "Reading")]
     pub reading: Option<Reading>,
@@ -111,7 +126,7 @@ pub struct Common {
     /// Print the whole answer as one JSON object
     #[arg(long, help_heading = "Output")]
     pub json: bool,
-    /// Write the answer's table as CSV
+    /// Write the answer's table as .csv, .csv.gz or .parquet
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
     pub output: Option<PathBuf>,
 }
@@ -196,6 +211,32 @@ pub struct Compare {
         help_heading = "Output"
     )]
     pub grid: Option<Grid>,
+    #[command(flatten)]
+    pub samples: Samples,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Continuous states")]
+pub struct Samples {
+    /// The columns of each step's observation, such as x,v or 'obs_*'; a cell may be a vector
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', requires = "next_observation")]
+    #[arg(conflicts_with_all = ["start", "repair", "report", "potential_of", "reading", "from_counts"])]
+    pub observation: Vec<String>,
+    /// The columns of the observation that it leads to
+    #[arg(long, value_name = "COLUMNS", value_delimiter = ',', requires = "observation")]
+    pub next_observation: Vec<String>,
+    /// The distance below which rewards are indistinguishable [default: 0.01]
+    #[arg(long, value_name = "D", requires = "observation", allow_negative_numbers = true)]
+    pub resolution: Option<f64>,
+}
+
+#[derive(Args)]
+#[command(mut_arg("output", |output| output.hide(true).conflicts_with("out")))]
+pub struct Convert {
+    #[command(flatten)]
+    pub common: Common,
+    /// A .csv, .csv.gz or .parquet file, or - for CSV on standard output
+    pub out: PathBuf,
 }
 
 #[derive(Args)]

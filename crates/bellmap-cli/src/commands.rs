@@ -3,33 +3,34 @@
 use std::fmt::Display;
 
 use bellmap::{
-    ActionValues, CanonicalOptions, CompareOptions, Diagnosis, EvaluateOptions, Model, Repair,
-    Result, Solution, SolveOptions, TradeoffOptions, Verdict,
+    ActionValues, CanonicalOptions, Column, EvaluateOptions, Model, Result, Role, Solution,
+    SolveOptions, TradeoffOptions,
 };
 use serde::Serialize;
 
-use crate::arguments::{Command, Compare, Solve, Start};
+use crate::arguments::{Command, Convert, Solve, Start};
 use crate::console::Console;
 use crate::job::Job;
 use crate::{Status, geometry};
 
 pub fn run(command: &Command, console: &Console) -> Result<Status> {
     match command {
-        Command::Compare(args) => compare(args, console),
+        Command::Compare(args) => crate::compare::compare(args, console),
         Command::Tradeoff(args) => {
             let job = Job { common: &args.common, console };
-            let model = starting(job.load()?, &args.start)?;
+            let model = args.start.of(job.load()?)?;
             let options = TradeoffOptions { minimize: args.sense.minimize, solves: args.solves };
             let tradeoff = model.tradeoff(&args.reference, &args.bonus, &options, console)?;
             job.outcome((tradeoff, None), |tradeoff| Ok(tradeoff.to_table()))
         }
         Command::Solve(args) => solve(args, console),
+        Command::Convert(args) => convert(args, console),
         Command::Polytope(args) => geometry::polytope(args, console),
         Command::Dynamics(args) => geometry::dynamics(args, console),
         Command::Gallery(args) => geometry::gallery(args, console),
         Command::Evaluate(args) => {
             let job = Job { common: &args.common, console };
-            let model = starting(job.load()?, &args.start)?;
+            let model = args.start.of(job.load()?)?;
             let policy = bellmap_io::load_policy(&args.policy, &model, console)?;
             let options = EvaluateOptions {
                 reward: args.which.reward.as_deref(),
@@ -44,7 +45,7 @@ pub fn run(command: &Command, console: &Console) -> Result<Status> {
         Command::Canonicalize(args) => {
             let job = Job { common: &args.common, console };
             let options = CanonicalOptions { reward: args.which.reward.as_deref(), tol: args.tol };
-            let model = job.weighted(job.load()?, &args.weighting)?;
+            let model = job.weighted(job.load_with(true, None)?, &args.weighting)?;
             let split = if args.sparse { Model::canonicalize_sparse } else { Model::canonicalize };
             job.outcome(split(&model, &options, console)?.into_parts(), |form| Ok(form.to_table()))
         }
@@ -55,7 +56,8 @@ pub fn run(command: &Command, console: &Console) -> Result<Status> {
         }
         Command::Shaping(args) => {
             let job = Job { common: &args.common, console };
-            let model = job.lifted(job.load()?, &args.lifting)?;
+            let model = job
+                .lifted(job.load_with(args.lifting.potential_of.is_some(), None)?, &args.lifting)?;
             let shaping = model.find_potential(args.which.reward.as_deref(), console)?;
             job.answer(&shaping, |shaping| Ok(shaping.to_table()))?;
             Ok(shaping.holds.map_or(Status::Undecided, |holds| {
@@ -64,7 +66,10 @@ pub fn run(command: &Command, console: &Console) -> Result<Status> {
         }
         Command::Distance(args) => {
             let job = Job { common: &args.common, console };
-            let model = job.weighted(job.load()?, &args.weighting)?;
+            let model = job.weighted(
+                job.load_with(args.weighting.weights.is_some(), None)?,
+                &args.weighting,
+            )?;
             let names: Vec<&str> = args.rewards.iter().map(String::as_str).collect();
             job.outcome(model.distances(&names, args.metric, console)?.into_parts(), |distances| {
                 Ok(distances.to_table())
@@ -73,50 +78,29 @@ pub fn run(command: &Command, console: &Console) -> Result<Status> {
     }
 }
 
-/// A diagnosis with its repair, if one was asked for.
-#[derive(Serialize)]
-struct Mended {
-    #[serde(flatten)]
-    diagnosis: Diagnosis,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    repair: Option<Repair>,
-}
-
-impl Display for Mended {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.diagnosis.fmt(out)?;
-        self.repair.iter().try_for_each(|repair| write!(out, "\n\n{repair}"))
-    }
-}
-
-fn compare(args: &Compare, console: &Console) -> Result<Status> {
+fn convert(args: &Convert, console: &Console) -> Result<Status> {
     let job = Job { common: &args.common, console };
-    let model = job.lifted(starting(job.load()?, &args.start)?, &args.lifting)?;
-    let options = CompareOptions { minimize: args.sense.minimize };
-    let comparison = model.compare(&args.reference, &args.candidate, &options, console)?;
-    let diagnosis = comparison.diagnose(console)?;
-    if let Some(path) = &args.report {
-        job.check_is_not_input(path)?;
-        bellmap_plot::Report::new(&diagnosis, args.grid, console)?.save(path)?;
-        console.say(format_args!("Wrote {}.", path.display()));
+    let (mut table, notes) = job.source().table(console)?;
+    if let Some(gamma) = args.common.gamma {
+        table.columns.retain(|(heading, _)| Role::of(heading) != Role::Discount);
+        table.push("model_discount", Column::Numbers(vec![gamma; table.rows()]));
     }
-    let repair = args.repair.then(|| comparison.repair(console)).transpose()?;
-    job.answer(&Mended { diagnosis, repair }, |mended| {
-        Ok(mended.repair.as_ref().map_or_else(|| comparison.to_table(), Repair::to_table))
-    })?;
-    Ok(match comparison.verdict {
-        Verdict::Undecided => Status::Undecided,
-        verdict if verdict.meets(args.require) => Status::Fine,
-        verdict => {
-            if verdict.meets(Default::default()) {
-                console.say(format_args!(
-                    "The verdict {} is weaker than --require asks for.",
-                    verdict.name()
-                ));
-            }
-            Status::Differ
+    // What would not be read back is not written.
+    let model = table
+        .discount()
+        .and_then(|gamma| Model::from_table(table.clone(), gamma.unwrap_or(1.0), &job.options()));
+    let model = notes
+        .into_iter()
+        .fold(bellmap_io::about(&args.common.file, model)?, |model, note| model.with_note(note));
+    job.announce(&model);
+    bellmap_io::save(&table.tidied(), &args.out, console)?;
+    if args.out != *"-" {
+        console.say(format_args!("Wrote {}.", args.out.display()));
+        if args.common.json {
+            job.print(&model)?;
         }
-    })
+    }
+    Ok(Status::Fine)
 }
 
 /// A solution with the values of all its actions.
@@ -136,7 +120,7 @@ impl Display for Detailed {
 
 fn solve(args: &Solve, console: &Console) -> Result<Status> {
     let job = Job { common: &args.common, console };
-    let model = job.load_with((args.average || args.horizon.is_some()).then_some(1.0))?;
+    let model = job.load_with(false, (args.average || args.horizon.is_some()).then_some(1.0))?;
     let given = args.final_values.as_ref().or(args.warm_start.as_ref());
     let given = given.map(|path| bellmap_io::load_values(path, &model, console)).transpose()?;
     let (reward, tol) = (args.which.reward.as_deref(), args.tolerance.tol);
@@ -160,6 +144,8 @@ fn solve(args: &Solve, console: &Console) -> Result<Status> {
     job.outcome((solution, shortfall), |solution| Ok(solution.to_table()))
 }
 
-fn starting(model: Model, start: &Start) -> Result<Model> {
-    start.start.as_ref().map_or(Ok(model.clone()), |state| model.with_start(state))
+impl Start {
+    pub fn of(&self, model: Model) -> Result<Model> {
+        self.start.as_ref().map_or(Ok(model.clone()), |state| model.with_start(state))
+    }
 }

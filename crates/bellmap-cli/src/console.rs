@@ -17,6 +17,8 @@ const QUIET: Duration = Duration::from_millis(400);
 /// How long work gets to notice Ctrl-C and tidy up. It cannot while it waits on a pipe.
 const GRACE: Duration = Duration::from_secs(1);
 
+const STEPS: u64 = 1000;
+
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub struct Console {
@@ -58,13 +60,21 @@ impl Observer for Console {
     fn observe(&self, progress: Progress) -> ControlFlow<()> {
         if self.began.elapsed() > QUIET {
             let spinner = self.spinner.get_or_init(|| {
-                let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})")
-                    .expect("the template is valid");
-                let spinner =
-                    ProgressBar::new_spinner().with_style(style).with_elapsed(self.began.elapsed());
-                spinner.enable_steady_tick(Duration::from_millis(100));
-                spinner
+                let bar = ProgressBar::new(STEPS).with_elapsed(self.began.elapsed());
+                bar.enable_steady_tick(Duration::from_millis(100));
+                bar
             });
+            let template = if progress.share.is_some() {
+                "{msg} [{bar:30}] {percent}% ({elapsed})"
+            } else {
+                "{spinner} {msg} ({elapsed})"
+            };
+            spinner.set_style(
+                ProgressStyle::with_template(template)
+                    .expect("the template is valid")
+                    .progress_chars("=> "),
+            );
+            spinner.set_position((progress.share.unwrap_or(0.0) * STEPS as f64) as u64);
             let error =
                 progress.error.map_or(String::new(), |error| format!(", error {error:.0e}"));
             spinner.set_message(format!("{}{error}", progress.stage));

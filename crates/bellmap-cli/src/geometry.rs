@@ -16,6 +16,9 @@ const FIELD_SIDES: [usize; 2] = [40, 8];
 
 fn polytope_of(job: &Job, freedom: &Freedom) -> Result<Polytope> {
     let model = job.load()?;
+    if model.has_costs() {
+        job.console.say("Here they are negated, so that higher values are better.");
+    }
     let policy = freedom
         .policy
         .as_ref()

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use bellmap::{Error, Kind, Model, ModelOptions, Result, Table, Weights};
+use bellmap_io::Source;
 use serde::Serialize;
 
 use crate::Status;
@@ -34,20 +35,42 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
-    pub fn load(&self) -> Result<Model> {
-        self.load_with(None)
+    pub fn source(&self) -> Source {
+        let mut source = Source::new(&self.common.file);
+        source.columns = self.common.column.clone();
+        source
     }
 
-    pub fn load_with(&self, default_gamma: Option<f64>) -> Result<Model> {
-        let Common { file, gamma, reading, from_counts, normalize, .. } = self.common;
-        let kind = reading.map(|reading| match reading {
+    pub fn options(&self) -> ModelOptions {
+        let kind = self.common.reading.map(|reading| match reading {
             Reading::Model => Kind::Model,
             Reading::Log => Kind::Log,
         });
-        let options = ModelOptions { kind, normalize: *normalize, from_counts: *from_counts };
-        let model = bellmap_io::load(file, gamma.or(default_gamma), &options, self.console)?;
+        ModelOptions {
+            kind,
+            normalize: self.common.normalize,
+            from_counts: self.common.from_counts,
+        }
+    }
+
+    pub fn announce(&self, model: &Model) {
         self.console.say(format_args!("Read {model}."));
         model.notes().iter().for_each(|note| self.console.say(note));
+    }
+
+    /// For work that needs no single row of a log.
+    pub fn load(&self) -> Result<Model> {
+        self.load_with(false, None)
+    }
+
+    pub fn load_with(&self, needs_rows: bool, default_gamma: Option<f64>) -> Result<Model> {
+        let mut source = self.source();
+        (source.sums_rows, source.default_gamma) = (!needs_rows, default_gamma);
+        let model = source.model(self.common.gamma, &self.options(), self.console)?;
+        self.announce(&model);
+        if self.common.gamma.is_none() && default_gamma != Some(model.gamma()) {
+            self.console.say(format_args!("Its discount is {}.", model.gamma()));
+        }
         Ok(model)
     }
 
@@ -97,6 +120,9 @@ impl Job<'_> {
     }
 
     pub fn print(&self, answer: &(impl Display + Serialize)) -> Result<()> {
+        if self.common.output.as_ref().is_some_and(|path| path == "-") {
+            return Ok(());
+        }
         print(self.console, |out| match self.common.json {
             true => serde_json::to_writer(out, answer).map_err(io::Error::from),
             false => write!(out, "{answer}"),

@@ -3,6 +3,7 @@
 
 mod arguments;
 mod commands;
+mod compare;
 mod console;
 mod geometry;
 mod job;

@@ -9,53 +9,84 @@
 //! # Ok::<(), bellmap::Error>(())
 //! ```
 
+mod cassandra;
+mod choices;
+mod columnar;
+mod delimited;
+mod drn;
+mod explicit;
 mod formula;
-mod number;
-mod read;
+mod input;
+mod npz;
+mod source;
 mod write;
 
 use std::fmt::Display;
-use std::fs::File;
 use std::path::Path;
 
-use bellmap::{Error, Model, ModelOptions, Observer, Policy, Result, Table};
-pub use read::read_csv;
+use bellmap::{Error, Model, ModelOptions, Observer, Policy, Result};
+pub use delimited::read_csv;
+pub use source::{RolloutFile, Source};
 pub use write::{save, save_bytes, write_csv};
+
+/// Returns an input error with a formatted message.
+macro_rules! refuse {
+    ($($message:tt)*) => {
+        return Err(bellmap::Error::Input(format!($($message)*)))
+    };
+}
+use refuse;
+
+fn unreadable(cause: impl Display) -> Error {
+    Error::Input(cause.to_string())
+}
 
 fn fault(path: &Path, cause: impl Display) -> Error {
     Error::Input(format!("{}: {cause}", path.display()))
 }
 
-/// Reads a file's table and makes something of it. Any complaint names the file.
-fn read_as<T>(
-    path: &Path,
-    observer: &dyn Observer,
-    make: impl FnOnce(Table) -> Result<T>,
-) -> Result<T> {
-    let file = File::open(path).map_err(|cause| fault(path, cause))?;
-    read_csv(file, observer).and_then(make).map_err(|error| match error {
+/// Makes any complaint name the file.
+pub fn about<T>(path: &Path, result: Result<T>) -> Result<T> {
+    result.map_err(|error| match error {
+        Error::Input(cause) if path == "-" => fault("standard input".as_ref(), cause),
         Error::Input(cause) => fault(path, cause),
         other => other,
     })
 }
 
-/// Reads a model or a log from a CSV file. The discount is never guessed.
+/// Refuses a few bytes that would expand into more rows than there is memory for.
+fn check_room(rows: u64) -> Result<()> {
+    const BYTES_EACH: u64 = 96;
+    if rows > bellmap::MOST_ROWS as u64 {
+        refuse!("it holds {rows} rows, and the limit is {}", bellmap::MOST_ROWS);
+    }
+    match std::hint::black_box(&mut Vec::<u8>::new())
+        .try_reserve_exact((rows * BYTES_EACH).try_into().unwrap_or(usize::MAX))
+    {
+        Ok(()) => Ok(()),
+        Err(_) => refuse!(
+            "its {rows} rows need about {} MB, which is more memory than there is",
+            (rows * BYTES_EACH) >> 20
+        ),
+    }
+}
+
+/// Reads a model or a log from a file of any format. The discount is `gamma`, or else the file's own.
 pub fn load(
     path: &Path,
     gamma: Option<f64>,
     options: &ModelOptions,
     observer: &dyn Observer,
 ) -> Result<Model> {
-    let gamma = bellmap::discount(gamma)?;
-    read_as(path, observer, |table| Model::from_table(table, gamma, options))
+    Source::new(path).model(gamma, options, observer)
 }
 
-/// Reads a policy for `model` from a CSV file.
+/// Reads a policy for `model` from a table.
 pub fn load_policy(path: &Path, model: &Model, observer: &dyn Observer) -> Result<Policy> {
-    read_as(path, observer, |table| Policy::from_table(model, table))
+    about(path, Policy::from_table(model, Source::new(path).table(observer)?.0))
 }
 
-/// Reads a number for each state of `model` from a CSV file of `state` and `value`.
+/// Reads a number for each state of `model` from a table of `state` and `value`.
 pub fn load_values(path: &Path, model: &Model, observer: &dyn Observer) -> Result<Vec<f64>> {
-    read_as(path, observer, |table| model.values_from_table(table))
+    about(path, model.values_from_table(Source::new(path).table(observer)?.0))
 }

@@ -73,9 +73,9 @@ fn what_is_ambiguous_is_refused() {
         let message = read(text.as_bytes()).unwrap_err().to_string();
         assert!(message.contains(words), "{message}");
     }
-    let late =
-        [CLEAN.as_bytes(), "7,wait,7,0,0\n".repeat(9000).as_bytes(), b"\xe9,wait,7,1,0\n"].concat();
-    assert!(read(&late).unwrap_err().to_string().starts_with("line 9005: this is not UTF-8"));
+    let late = [CLEAN.as_bytes(), "7,wait,7,0,0\n".repeat(90_000).as_bytes(), b"\xe9,wait,7,1,0\n"]
+        .concat();
+    assert!(read(&late).unwrap_err().to_string().starts_with("line 90005: this is not UTF-8"));
 }
 
 #[test]

@@ -30,7 +30,7 @@ mod _core {
     use crate::polytope::{Plot, Polytope, Segment};
 
     #[pymodule_export]
-    use crate::logs::{Tour, from_summed, summed};
+    use crate::logs::{Tour, summed};
     #[pymodule_export]
     use crate::samples::{
         Pass, Potential, Summary, canonicalize_samples, check_lengths, compare_samples, discount,

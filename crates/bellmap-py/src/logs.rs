@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 
-use crate::convert::{self, Cells, Floats, Object, Reading};
+use crate::convert::{self, Cells, Floats, Object};
 use crate::model::Model;
 use crate::signals::{detached, raise};
 
@@ -16,17 +16,6 @@ pub fn summed<'py>(py: Python<'py>, tables: Vec<Columns>) -> PyResult<Vec<(Strin
         whole.append(convert::table(table)?).map_err(raise)?;
     }
     convert::columns(py, detached(py, |_| whole.summed())?)
-}
-
-#[pyfunction]
-pub fn from_summed(py: Python, columns: Columns, reading: Reading) -> PyResult<Model> {
-    let (table, options, mut tally) =
-        (convert::table(columns)?, reading.options()?, bellmap::Tally::default());
-    detached(py, |_| {
-        tally.add(table)?;
-        tally.into_model(bellmap::discount(reading.gamma)?, &options, true)
-    })
-    .map(Model)
 }
 
 #[pyclass(module = "bellmap._core")]

@@ -99,19 +99,33 @@ impl AnyPolicy<'_> {
 #[pymethods]
 impl Model {
     #[staticmethod]
-    fn load(py: Python, path: PathBuf, reading: Reading) -> PyResult<Self> {
-        let options = reading.options()?;
-        detached(py, |observer| bellmap_io::load(&path, reading.gamma, &options, observer))
-            .map(Self)
+    fn load(
+        py: Python,
+        path: PathBuf,
+        reading: Reading,
+        columns: Vec<(String, String)>,
+        sums_rows: bool,
+    ) -> PyResult<Self> {
+        let (options, mut source) = (reading.options()?, bellmap_io::Source::new(&path));
+        (source.columns, source.sums_rows) = (columns, sums_rows);
+        detached(py, |observer| source.model(reading.gamma, &options, observer)).map(Self)
     }
 
     #[staticmethod]
-    fn from_table(py: Python, columns: Vec<(String, Cells)>, reading: Reading) -> PyResult<Self> {
-        let (table, options) = (convert::table(columns)?, reading.options()?);
-        detached(py, |_| {
-            bellmap::Model::from_table(table, bellmap::discount(reading.gamma)?, &options)
-        })
-        .map(Self)
+    fn from_table(
+        py: Python,
+        columns: Vec<(String, Cells)>,
+        reading: Reading,
+        is_summed: bool,
+    ) -> PyResult<Self> {
+        let (table, options, mut tally) =
+            (convert::table(columns)?, reading.options()?, bellmap::Tally::new(false));
+        let build = |_: &dyn bellmap::Observer| {
+            let gamma = bellmap::discount(reading.gamma.or(table.discount()?))?;
+            tally.add(table)?;
+            tally.into_model(gamma, &options, is_summed)
+        };
+        detached(py, build).map(Self)
     }
 
     #[staticmethod]

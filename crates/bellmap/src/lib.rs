@@ -55,18 +55,19 @@ pub use diagnose::{Cause, Diagnosis, Excess, Exploit, Move, Parts, Repair};
 pub use error::{Error, Outcome, Result};
 pub use learn::{Field, LearnOptions, Method, Run};
 pub use model::{
-    Arrays, Column, Explored, Kind, Label, Labels, Lift, Lifted, LiftedState, Model, ModelOptions,
-    Places, Policy, Role, Step, Table, Tally, Text, Tour, Weights, discount,
+    Arrays, Column, Explored, Kind, Label, Labels, Lift, Lifted, LiftedState, MOST_ROWS, Model,
+    ModelOptions, Places, Policy, Role, Step, Table, Tally, Text, Tour, Weights, discount,
 };
 pub use observer::{Observer, Progress, Silent};
+pub use parallel::pool as thread_pool;
 pub use polytope::{
     Decomposition, Piece, Polytope, PolytopeOptions, Region, Segment, Side, Staircase,
 };
 pub use present::digits;
 pub use samples::{
-    Level, Outlier, Pass, Potential, RewardFunctions, Rollouts, SampleComparison, SampledDistances,
-    SampledOptions, Steps, Summary, canonicalize_samples, check_lengths, compare_samples,
-    sampled_distances,
+    Level, Outlier, Pass, Potential, RewardFunctions, Rollouts, SampleColumns, SampleComparison,
+    SampledDistances, SampledOptions, Steps, Summary, canonicalize_samples, check_lengths,
+    compare_samples, sampled_distances,
 };
 pub use solve::{
     ActionValue, ActionValues, AverageSolution, EvaluateOptions, Evaluation, HorizonSolution,

@@ -15,6 +15,8 @@ pub struct Progress {
     pub stage: &'static str,
     /// The error that is left, where the stage knows it.
     pub error: Option<f64>,
+    /// How much of the stage is done, from 0 to 1, where it knows that.
+    pub share: Option<f64>,
 }
 
 /// Follows long work and may stop it.
@@ -41,7 +43,7 @@ pub(crate) struct Watch<'a>(pub &'a dyn Observer);
 
 impl Watch<'_> {
     pub fn check(self, stage: &'static str, error: Option<f64>) -> Result<()> {
-        match self.0.observe(Progress { stage, error }) {
+        match self.0.observe(Progress { stage, error, share: None }) {
             ControlFlow::Continue(()) => Ok(()),
             ControlFlow::Break(()) => Err(Error::Cancelled),
         }

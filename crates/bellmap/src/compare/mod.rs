@@ -52,9 +52,10 @@ impl Model {
         observer: &dyn Observer,
     ) -> Result<Comparison> {
         let rewards = [&**self.reward(Some(reference))?, &**self.reward(Some(candidate))?];
-        let allowed = self.common_payoff(&rewards, options.minimize)?;
+        let minimize = options.minimize || self.minimize;
+        let allowed = self.common_payoff(&rewards, minimize)?;
         watched(self.transitions(), observer, |watch| {
-            self.compare_rewards(rewards, &allowed, options.minimize, watch)
+            self.compare_rewards(rewards, &allowed, minimize, watch)
         })
     }
 

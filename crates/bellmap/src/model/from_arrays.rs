@@ -129,6 +129,7 @@ impl Model {
             rewards,
             faults: [].into(),
             gamma,
+            minimize: false,
             start: None,
             state_weights: None,
             notes: notes.into(),

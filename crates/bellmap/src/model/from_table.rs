@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::graph::{Graph, Kind};
 use super::labels::{Label, Labels};
 use super::reward::Reward;
-use super::roles::{Columns, Role, bare};
+use super::roles::{Columns, Role, bare, may_be_probabilities};
 use super::rows::Rows;
 use super::sums::{NORMALIZE_ADVICE, Sums};
-use super::{Model, Shape, Table, discount};
+use super::{Column, Model, Shape, Table, discount};
 use crate::error::reject;
 use crate::{Result, present};
 
@@ -50,9 +50,19 @@ impl Model {
         rows.probability = columns.masses(Role::Probability, |row| pair_of(&rows, row))?;
         rows.weight = columns.masses(Role::Weight, |row| pair_of(&rows, row))?;
         let start = columns.masses(Role::Start, |row| pair_of(&rows, row))?;
+        let minimize = match columns.flags("model_minimize")? {
+            Some(flags) if flags.contains(&!flags[0]) => {
+                reject!("model_minimize must be the same on every row")
+            }
+            flags => flags.is_some_and(|flags| flags[0]),
+        };
+        let mut notes = Vec::from_iter(
+            minimize.then(|| "Its rewards are costs, so they are minimised.".to_string()),
+        );
+        notes.extend(columns.take(Role::Outcome).map(|outcome| rows.average_outcomes(outcome)));
+        columns.take(Role::Discount);
         let Columns { rest, places, .. } = columns;
 
-        let mut notes = Vec::new();
         let order = rows.sorted(states.len());
         let stated = rows.probability.is_some();
         let single = !stated && rows.are_single(&order);
@@ -68,6 +78,16 @@ impl Model {
             }
             None => Kind::Log,
         };
+        if !stated && options.kind.is_none() && (kind == Kind::Log || !single) {
+            let is_suspect = |(heading, column): &&(String, Column)| {
+                Role::of(heading) == Role::Other
+                    && bare(heading) != "reward"
+                    && rows.add_up_to_one(&order, column)
+            };
+            rest.iter()
+                .find(is_suspect)
+                .map_or(Ok(()), |(heading, _)| Err(may_be_probabilities(heading)))?;
+        }
         if single && kind == Kind::Model {
             rows.probability = Some(vec![1.0; rows.len()]);
         }
@@ -114,6 +134,7 @@ impl Model {
             rewards,
             faults: faults.into(),
             gamma,
+            minimize,
             start,
             state_weights: None,
             notes: notes.into(),

@@ -34,8 +34,8 @@ pub use labels::{Label, Labels};
 pub use lift::{Lift, Lifted, LiftedState};
 pub use policy::Policy;
 pub(crate) use reward::Reward;
-pub(crate) use roles::LARGEST_NUMBER;
-pub use roles::Role;
+pub(crate) use roles::{Columns, LARGEST_NUMBER};
+pub use roles::{MOST_ROWS, Role};
 use rows::Rows;
 pub use table::{Column, Places, Table, Text};
 pub use tally::Tally;
@@ -55,6 +55,8 @@ pub struct Model {
     /// The columns that are not rewards, each with the reason.
     faults: Arc<[(String, String)]>,
     gamma: f64,
+    /// Whether the input said that its rewards are costs.
+    pub(crate) minimize: bool,
     start: Option<Arc<[f64]>>,
     /// Absent if all are 1.
     pub(crate) state_weights: Option<Arc<[f64]>>,
@@ -159,6 +161,27 @@ impl Model {
     /// The discount.
     pub fn gamma(&self) -> f64 {
         self.gamma
+    }
+
+    /// Whether the input said that its rewards are costs. They are then always minimised.
+    pub fn has_costs(&self) -> bool {
+        self.minimize
+    }
+
+    /// The same model with any costs negated, so that they are rewards.
+    pub(crate) fn with_costs_negated(&self) -> Result<Self> {
+        let plain = Self { minimize: false, ..self.clone() };
+        let negated = |reward: &Reward| {
+            reward
+                .on_rows(&self.shape)
+                .iter()
+                .map(|cost| if cost.is_finite() { 0.0 - cost } else { f64::NEG_INFINITY })
+                .collect()
+        };
+        self.rewards
+            .iter()
+            .filter(|_| self.minimize)
+            .try_fold(plain, |model, reward| model.with_reward(&reward.name, negated(reward)))
     }
 
     /// The number of rows that were given.

@@ -6,8 +6,9 @@ use crate::{Error, Label, Result, present};
 
 /// Numbers are limited so that no sum or square of them overflows.
 pub(crate) const LARGEST_NUMBER: f64 = 1e100;
-/// Transitions are numbered in 32 bits, and the Laplacian stores two entries for each.
-pub(super) const MOST_ROWS: usize = 2_000_000_000;
+/// The most rows that a table may have. They are numbered in 32 bits, and the Laplacian stores two
+/// entries for each.
+pub const MOST_ROWS: usize = 2_000_000_000;
 
 /// The meaning of a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +27,12 @@ pub enum Role {
     Weight,
     /// `start_probability`
     Start,
+    /// `model_discount`: the discount that a file carries, on every row.
+    Discount,
+    /// `model_minimize`: true on every row if the rewards are costs.
+    Minimize,
+    /// `idoutcome`: which of several equally likely models a row belongs to.
+    Outcome,
     /// `episode`, `step` or `truncated`: where a log's row stands in time.
     Time,
     /// The unnamed index that pandas and R write.
@@ -43,13 +50,16 @@ impl Role {
     /// The role of a heading, whatever its case and spacing.
     pub fn of(heading: &str) -> Self {
         match bare(heading).as_str() {
-            "state" => Self::State,
-            "action" => Self::Action,
-            "nextstate" => Self::NextState,
+            "state" | "idstatefrom" => Self::State,
+            "action" | "idaction" => Self::Action,
+            "nextstate" | "idstateto" => Self::NextState,
             "probability" | "prob" => Self::Probability,
             "terminal" | "terminated" => Self::Terminal,
             "weight" => Self::Weight,
             "startprobability" => Self::Start,
+            "modeldiscount" => Self::Discount,
+            "modelminimize" => Self::Minimize,
+            "idoutcome" => Self::Outcome,
             "episode" | "step" | "truncated" => Self::Time,
             "" | "unnamed0" | "indexlevel0" => Self::Index,
             _ => Self::Other,
@@ -70,6 +80,9 @@ impl Role {
             Self::Terminal => "terminal",
             Self::Weight => "weight",
             Self::Start => "start_probability",
+            Self::Discount => "model_discount",
+            Self::Minimize => "model_minimize",
+            Self::Outcome => "idoutcome",
             Self::Time | Self::Index | Self::Other => "",
         }
     }
@@ -88,9 +101,26 @@ impl Role {
                 "transitionprob",
                 "transitionprobability",
             ],
-            Self::Terminal => {
-                &["done", "dones", "isdone", "isterminal", "terminals", "terminations"]
-            }
+            Self::Terminal => &[
+                "done",
+                "dones",
+                "isdone",
+                "isterminal",
+                "terminals",
+                "terminations",
+                "termination",
+                "isterminated",
+                "end",
+                "ends",
+                "ended",
+                "isend",
+                "finished",
+                "final",
+                "isfinal",
+                "absorbing",
+                "gameover",
+                "episodeend",
+            ],
             _ => &[],
         };
         usual.contains(&heading.as_str())
@@ -98,16 +128,67 @@ impl Role {
     }
 }
 
+pub(super) fn may_be_probabilities(heading: &str) -> Error {
+    Error::Input(format!(
+        "column '{heading}' may hold the probabilities. If so rename it to 'probability' (--column \
+         probability={heading}); if it is a reward, give it another name, and read the table --as log"
+    ))
+}
+
+impl Table {
+    /// The discount that the table carries, if it does.
+    pub fn discount(&self) -> Result<Option<f64>> {
+        let Some((heading, column)) =
+            self.columns.iter().find(|own| Role::of(&own.0) == Role::Discount && !own.1.is_empty())
+        else {
+            return Ok(None);
+        };
+        let row = (0..column.len()).find(|&row| !column.is_same(0, row));
+        match (row, column.cell(0).parse()) {
+            (None, Ok(gamma)) => Ok(Some(gamma)),
+            (row, _) => reject!(
+                "{}: {heading} is {}; it must be one number, on every row",
+                self.places.of(row.unwrap_or(0)),
+                column.quote(row.unwrap_or(0))
+            ),
+        }
+    }
+
+    /// The same rows under the usual headings, with no index, and with true and false as flags.
+    pub fn tidied(mut self) -> Self {
+        self.columns.retain(|(heading, _)| Role::of(heading) != Role::Index);
+        for (heading, column) in &mut self.columns {
+            let role = Role::of(heading);
+            if matches!(role, Role::Terminal | Role::Minimize) || bare(heading) == "truncated" {
+                column.to_flags().into_iter().for_each(|flags| *column = Column::Flags(flags));
+            }
+            if !role.heading().is_empty() {
+                *heading = role.heading().into();
+            }
+        }
+        self
+    }
+}
+
 /// A table whose columns are taken out by role, and checked as they go.
-pub(super) struct Columns {
+pub(crate) struct Columns {
     pub rest: Vec<(String, Column)>,
     pub places: Places,
     pub rows: usize,
-    headings: String,
+    pub headings: String,
 }
 
 impl Columns {
     pub fn new(table: Table) -> Result<Self> {
+        Self::checked(table, true)
+    }
+
+    /// For a table that need not have states.
+    pub fn of_any(table: Table) -> Result<Self> {
+        Self::checked(table, false)
+    }
+
+    fn checked(table: Table, needs_state: bool) -> Result<Self> {
         let rows = table.rows();
         let Table { columns: mut rest, places } = table;
         rest.retain(|(heading, _)| Role::of(heading) != Role::Index);
@@ -116,7 +197,7 @@ impl Columns {
         }
         let headings = present::some_of(rest.iter().map(|(heading, _)| Label::Text(heading)), 12);
         let columns = Self { rest, places, rows, headings };
-        if columns.rest.iter().all(|(heading, _)| Role::of(heading) != Role::State) {
+        if needs_state && columns.rest.iter().all(|(heading, _)| Role::of(heading) != Role::State) {
             return Err(columns.missing(Role::State));
         }
         let mut seen = rustc_hash::FxHashMap::default();
@@ -139,13 +220,19 @@ impl Columns {
     fn missing(&self, role: Role) -> Error {
         Error::Input(format!(
             "there is no '{}' column; the headings are {}. A table of transitions needs state, \
-             action and next_state, and a policy needs state and action",
+             action and next_state, and a policy needs state and action. If they go by other \
+             headings, say so as in --column state=from (in Python, columns={{'state': 'from'}})",
             role.heading(),
             self.headings
         ))
     }
 
-    fn take(&mut self, role: Role) -> Option<Column> {
+    pub fn take_named(&mut self, name: &str) -> Option<Column> {
+        let at = self.rest.iter().position(|(heading, _)| bare(heading) == name)?;
+        Some(self.rest.remove(at).1)
+    }
+
+    pub fn take(&mut self, role: Role) -> Option<Column> {
         let at = self.rest.iter().position(|(heading, _)| Role::of(heading) == role)?;
         Some(self.rest.remove(at).1)
     }
@@ -156,13 +243,10 @@ impl Columns {
         let mut others = self.rest.iter().filter(|(heading, _)| Role::of(heading) == Role::Other);
         match others.find(|(heading, _)| column.is_none() && role.resembles(heading)) {
             Some((heading, _)) if role == Role::Terminal => reject!(
-                "column '{heading}' may say where episodes end. Rename it to 'terminal' if it marks \
-                 only real ends, and not time limits; if it is a reward, give it another name"
+                "column '{heading}' may say where episodes end, and may include time limits. If it marks \
+                 only real ends, rename it to 'terminal' (--column terminal={heading}); if not, give it another name"
             ),
-            Some((heading, _)) => reject!(
-                "column '{heading}' may hold the probabilities. If so rename it to 'probability'; \
-                 if it is a reward, give it another name"
-            ),
+            Some((heading, _)) => Err(may_be_probabilities(heading)),
             None => Ok(column),
         }
     }
@@ -184,17 +268,28 @@ impl Columns {
         Ok(column)
     }
 
-    pub fn terminal(&mut self) -> Result<Vec<bool>> {
-        let Some(column) = self.take_optional(Role::Terminal)? else {
-            return Ok(vec![false; self.rows]);
+    fn to_flags(&self, name: &str, column: Option<Column>) -> Result<Option<Vec<bool>>> {
+        let flags = |column: Column| {
+            column.to_flags().or_else(|row| {
+                reject!(
+                    "{}: {name} is {}; it must be true or false",
+                    self.places.of(row),
+                    column.quote(row)
+                )
+            })
         };
-        column.to_flags().or_else(|row| {
-            reject!(
-                "{}: terminal is {}; it must be true or false",
-                self.places.of(row),
-                column.quote(row)
-            )
-        })
+        column.map(flags).transpose()
+    }
+
+    /// Takes a column of true and false, if there is one of that name.
+    pub fn flags(&mut self, name: &str) -> Result<Option<Vec<bool>>> {
+        let column = self.take_named(&bare(name));
+        self.to_flags(name, column)
+    }
+
+    pub fn terminal(&mut self) -> Result<Vec<bool>> {
+        let column = self.take_optional(Role::Terminal)?;
+        Ok(self.to_flags("terminal", column)?.unwrap_or_else(|| vec![false; self.rows]))
     }
 
     /// Takes a column of numbers that cannot be negative. `about` describes a row.

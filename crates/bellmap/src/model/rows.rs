@@ -1,7 +1,10 @@
 //! A table's rows, and how they merge into transitions.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::graph::{Graph, Kind};
 use super::sums::Sums;
+use super::{Column, Labels};
 use crate::linalg::{NONE, Sparse, accumulate, span_of, vector};
 use crate::solve::Dynamics;
 
@@ -101,6 +104,35 @@ impl Rows {
     /// Whether there is one row for each state and action.
     pub fn are_single(&self, order: &[u32]) -> bool {
         order.windows(2).all(|two| !self.same_pair(two[0], two[1]))
+    }
+
+    /// Whether a column looks like probabilities: it adds up to 1 for nearly every state and action.
+    pub fn add_up_to_one(&self, order: &[u32], column: &Column) -> bool {
+        let Ok(cells) = column.clone().into_numbers() else { return false };
+        let pairs = order.chunk_by(|&a, &b| self.same_pair(a, b));
+        let is_whole = |pair: &&[u32]| {
+            (pair.iter().map(|&row| cells[row as usize]).sum::<f64>() - 1.0).abs() < 0.02
+        };
+        cells.iter().all(|cell| (0.0..=1.0).contains(cell))
+            && 4 * pairs.clone().filter(is_whole).count() >= 3 * pairs.count()
+    }
+
+    /// Gives each of the models that a state and action have an equal share, and says so.
+    pub fn average_outcomes(&mut self, outcome: Column) -> String {
+        let (labels, [outcome]) = Labels::gather([outcome]);
+        let mut counts = FxHashMap::<_, f64>::default();
+        for (pair, _) in FxHashSet::from_iter(
+            (0..self.len()).map(|row| ((self.state[row], self.action[row]), outcome[row])),
+        ) {
+            *counts.entry(pair).or_default() += 1.0;
+        }
+        for (row, probability) in self.probability.iter_mut().flatten().enumerate() {
+            *probability /= counts[&(self.state[row], self.action[row])];
+        }
+        format!(
+            "Averaged {} of idoutcome, with equal weights.",
+            crate::present::count(labels.len(), "model")
+        )
     }
 
     /// Whether some row leads on to a state that has no rows.

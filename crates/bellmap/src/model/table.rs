@@ -193,7 +193,7 @@ impl Column {
     }
 
     /// The cells as numbers, or the column back with the first row that holds none.
-    pub(super) fn into_numbers(self) -> Result<Vec<f64>, (Self, usize)> {
+    pub(crate) fn into_numbers(self) -> Result<Vec<f64>, (Self, usize)> {
         let parsed = match self {
             Self::Numbers(cells) => {
                 return match cells.iter().position(|x| x.is_nan()) {
@@ -229,7 +229,7 @@ impl Column {
     }
 
     /// A cell as a message quotes it.
-    pub(super) fn quote(&self, row: usize) -> String {
+    pub(crate) fn quote(&self, row: usize) -> String {
         match self.cell(row) {
             cell if cell.is_empty() => "empty or NaN".into(),
             cell => format!("'{}'", Label::Text(&cell.chars().take(60).collect::<String>())),
@@ -242,10 +242,18 @@ impl Column {
 pub struct Places {
     /// The rows whose line does not follow the line of the row before.
     jumps: Vec<(usize, u64)>,
+    /// Whether those are the rows of a file that has no lines.
+    are_rows: bool,
 }
 
 impl Places {
+    /// For a part of a file that has no lines, whose first row has this index.
+    pub fn rows_from(first: usize) -> Self {
+        Self { jumps: vec![(0, first as u64)], are_rows: true }
+    }
+
     /// Records that `row` starts on `line`. Rows must come in order.
+    #[inline]
     pub fn set(&mut self, row: usize, line: u64) {
         if self.jumps.last().is_none_or(|&(from, at)| at + (row - from) as u64 != line) {
             self.jumps.push((row, line));
@@ -260,7 +268,10 @@ impl Places {
 
     /// A row as a message names it.
     pub fn of(&self, row: usize) -> String {
-        self.line(row).map_or_else(|| format!("row {row}"), |line| format!("line {line}"))
+        match self.line(row) {
+            Some(line) if !self.are_rows => format!("line {line}"),
+            place => format!("row {}", place.unwrap_or(row as u64)),
+        }
     }
 }
 
@@ -298,7 +309,7 @@ impl Table {
     }
 
     pub(super) fn take(&self, rows: &[usize]) -> Self {
-        let mut places = Places::default();
+        let mut places = Places { jumps: Vec::new(), ..self.places };
         rows.iter().enumerate().for_each(|(at, &row)| {
             self.places.line(row).into_iter().for_each(|line| places.set(at, line))
         });

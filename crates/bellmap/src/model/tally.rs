@@ -23,8 +23,10 @@ pub struct Tally {
     table: Table,
     /// The rows that have been added.
     visits: u64,
-    /// The rows that the last summing left.
-    summed: usize,
+    /// Whether the rows have been summed.
+    is_summed: bool,
+    /// The number of rows at which they are next looked at, if they ever are.
+    limit: Option<usize>,
 }
 
 /// Each row's transition, numbered in order of appearance. A time limit sets a visit apart.
@@ -145,23 +147,30 @@ impl Table {
 }
 
 impl Tally {
+    /// Without `sums`, rows are only gathered.
+    pub fn new(sums: bool) -> Self {
+        Self { limit: sums.then_some(WAITING), ..Self::default() }
+    }
+
     /// Adds the next rows, which may already be [summed](Table::summed).
-    pub fn add(&mut self, mut part: Table) -> Result<()> {
+    pub fn add(&mut self, part: Table) -> Result<()> {
         self.visits += part.rows() as u64;
-        if self.summed > 0 {
-            part = part.summed()?;
-        }
-        self.table.append(part)?;
-        if self.table.rows() >= WAITING.max(3 * self.summed) && !self.table.has(Role::Probability) {
-            self.table = std::mem::take(&mut self.table).summed()?;
-            self.summed = self.table.rows();
+        self.table.append(if self.is_summed { part.summed()? } else { part })?;
+        if self.limit.is_some_and(|limit| self.table.rows() >= limit)
+            && !self.table.has(Role::Probability)
+        {
+            let distinct = transitions(&self.table)?.into_iter().max().unwrap_or(0) as usize;
+            if self.is_summed || 2 * distinct < self.table.rows() {
+                (self.table, self.is_summed) = (std::mem::take(&mut self.table).summed()?, true);
+            }
+            self.limit = Some(WAITING.max(4 * self.table.rows()));
         }
         Ok(())
     }
 
     /// The model of all the rows. `is_summed` says that the parts came summed.
     pub fn into_model(self, gamma: f64, options: &ModelOptions, is_summed: bool) -> Result<Model> {
-        if (self.summed == 0 && !is_summed) || self.table.has(Role::Probability) {
+        if !(self.is_summed || is_summed) || self.table.has(Role::Probability) {
             return Model::from_table(self.table, gamma, options);
         }
         let mut table = self.table.summed()?;

@@ -21,6 +21,7 @@ impl Model {
         headings.push("terminal");
         headings.extend(rows.is_some_and(|rows| rows.weight.is_some()).then_some("weight"));
         headings.extend(self.start.is_some().then_some("start_probability"));
+        headings.extend(self.minimize.then_some("model_minimize"));
         let others = self.shape.others.iter().map(|(heading, _)| heading.as_str());
         headings.extend(others.filter(|&other| self.reward_names().all(|name| name != other)));
         headings.extend(self.reward_names());
@@ -43,6 +44,7 @@ impl Model {
             "terminal" => Column::Flags(rows.terminal.clone()),
             "probability" => Column::Numbers(rows.probability.clone()?),
             "weight" => Column::Numbers(rows.weight.clone()?),
+            "model_minimize" if self.minimize => Column::Flags(vec![true; rows.len()]),
             "start_probability" => {
                 let start = self.start.as_ref()?;
                 Column::Numbers(rows.state.iter().map(|&state| start[state as usize]).collect())

@@ -58,10 +58,13 @@ pub struct Polytope {
 }
 
 impl Model {
-    /// The set of value functions. The discount must be below 1.
+    /// The set of value functions. The discount must be below 1. [Costs](Self::has_costs) are negated.
     ///
     /// Nothing is solved unless some states are named as free, of which there may be up to 64.
     pub fn polytope(&self, options: &PolytopeOptions, observer: &dyn Observer) -> Result<Polytope> {
+        if self.minimize {
+            return self.with_costs_negated()?.polytope(options, observer);
+        }
         self.check_is_model()?;
         self.check_is_discounted("the value polytope")?;
         let (reward, dynamics) = (self.reward(options.reward)?.clone(), &self.shape.graph.dynamics);

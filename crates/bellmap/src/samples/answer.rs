@@ -82,7 +82,7 @@ pub struct SampleComparison {
     pub reason: Option<String>,
     /// Half the distance between the canonical forms scaled to length 1, on held-out episodes.
     pub distance: f64,
-    /// A 95% interval for that distance on fresh episodes, from resampled ones.
+    /// A 95% interval from resampled episodes, widened by how far the fitted episodes disagree.
     pub interval: [f64; 2],
     /// `Indistinguishable` means that the interval lies below this.
     pub resolution: f64,

@@ -171,6 +171,7 @@ impl Features {
         terms.truncate(len);
         let (mut rng, count) = (rand_pcg::Pcg64::seed_from_u64(0), len - terms.len());
         let mut waves = vec![vec![0.0; count]; 1 + linear.min(len - 1)];
+        #[expect(clippy::needless_range_loop, reason = "`at` is a column, across the rows")]
         for at in 0..count {
             // Later waves are finer, and most depend on few of the numbers.
             let fineness = rng.random_range(0.5..1.5)

@@ -109,16 +109,26 @@ pub fn judge(plan: Plan, fits: &Fits, scores: Scores, resolution: f64) -> Sample
     let held =
         if held_groups.is_empty() { fitted.clone() } else { total(held_groups.iter().copied()) };
     let rows = scores.groups.iter().map(|group| group.rows).sum::<f64>();
-    let level = (0..3).min_by(|&a, &b| held.left[a].total_cmp(&held.left[b])).unwrap_or(0);
+    // A class that goes wild on a rare observation swells both forms alike, and would shrink the distance.
+    let misfit =
+        |level: usize| (held.left[level] + NOTHING.powi(2) * held.given[1]) * held.forms[level][0];
+    let level = (0..3).min_by(|&a, &b| misfit(a).total_cmp(&misfit(b))).unwrap_or(0);
     let [inside, outside] =
         [&fitted, &held].map(|group| group.forms.map(|forms| distance(forms, group.given)));
-    let range = interval(outside[level], held_groups.len(), |draw| {
+    let [low, high] = interval(outside[level], held_groups.len(), |draw| {
         let drawn = held_groups.iter().map(|_| held_groups[draw(held_groups.len())].forms[level]);
         distance(
             drawn.fold([0.0; 3], |sum, forms| [0, 1, 2].map(|k| sum[k] + forms[k])),
             held.given,
         )
     });
+
+    // Resampling shows only the noise of scoring. The fitted episodes show how much the fit matters.
+    let (least, most) = (
+        inside.into_iter().fold(outside[level], f64::min),
+        inside[level..].iter().copied().fold(outside[level], f64::max),
+    );
+    let range = [(low - outside[level] + least).max(0.0), (high - outside[level] + most).min(1.0)];
 
     let mistake = best_mistake(&plan, &fits.explanations, [&fitted, &held]);
     let (at, [aa, ab, bb]) = (mistake.unwrap_or(level), held.forms[level]);
@@ -150,7 +160,7 @@ pub fn judge(plan: Plan, fits: &Fits, scores: Scores, resolution: f64) -> Sample
         None
     } else if bb <= NOTHING.powi(2) * held.given[1] && aa <= 1e-6 * held.given[1] {
         Some("The candidate's shaping is so large that the reference would not show beside it. Shape with a smaller potential.".into())
-    } else if range[1].max(inside[level]) <= resolution {
+    } else if range[1] <= resolution {
         None
     } else if range[0] <= resolution {
         Some(format!(

@@ -4,6 +4,7 @@
 //! and summaries merge, so a log may be streamed or spread over machines.
 
 mod answer;
+mod columns;
 mod features;
 mod fits;
 mod functions;
@@ -14,6 +15,7 @@ mod steps;
 mod survey;
 
 pub use answer::{Level, Potential, SampleComparison};
+pub use columns::SampleColumns;
 pub use functions::{RewardFunctions, SampledDistances, SampledOptions, sampled_distances};
 use moments::Moments;
 pub use score::Outlier;

@@ -41,8 +41,10 @@ fn pivot(plan: &Plan) -> f64 {
     if plan.gamma >= 0.1 { plan.gamma } else { 1.0 }
 }
 
+type Signed<'a> = (&'a [f64], f64);
+
 /// Adds each matrix's `sign` times its product with its own transpose to its sums.
-fn add_products(size: usize, jobs: Vec<(&mut Vec<f64>, Vec<(&[f64], f64)>)>) {
+fn add_products(size: usize, jobs: Vec<(&mut Vec<f64>, Vec<Signed>)>) {
     let panels = jobs.into_iter().flat_map(|(sums, terms)| {
         sums.resize(size * size, 0.0);
         sums.chunks_mut(size * PANEL)

@@ -39,7 +39,11 @@ pub(super) struct Task {
 impl Task {
     pub fn new(model: &Model, reward: Option<&str>, minimize: bool) -> Result<Self> {
         model.check_is_model()?;
-        Ok(Self { model: model.clone(), reward: model.reward(reward)?.clone(), minimize })
+        Ok(Self {
+            model: model.clone(),
+            reward: model.reward(reward)?.clone(),
+            minimize: minimize || model.minimize,
+        })
     }
 
     pub fn payoff(&self) -> Result<Cow<'_, Payoff>> {

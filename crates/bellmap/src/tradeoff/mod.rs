@@ -46,7 +46,7 @@ impl Model {
         options: &TradeoffOptions,
         observer: &dyn Observer,
     ) -> Result<Tradeoff> {
-        let TradeoffOptions { minimize, solves } = *options;
+        let (minimize, solves) = (options.minimize || self.minimize, options.solves);
         let sense = if minimize { -1.0 } else { 1.0 };
         self.check_is_model()?;
 

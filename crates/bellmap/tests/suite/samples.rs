@@ -274,7 +274,7 @@ fn a_summed_log_gives_the_verdict_of_the_whole() {
         table.columns.retain(|(heading, _)| heading != "probability");
         table
     };
-    let mut tally = Tally::default();
+    let mut tally = Tally::new(false);
     (0..6).for_each(|at| tally.add(part(1000 * at..1000 * (at + 1)).summed().unwrap()).unwrap());
     let summed = tally.into_model(0.9, &ModelOptions::default(), true).unwrap();
     let whole = bellmap::Model::from_table(part(0..6000), 0.9, &ModelOptions::default()).unwrap();
