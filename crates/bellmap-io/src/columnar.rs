@@ -1,7 +1,7 @@
 //! Parquet and Arrow IPC.
 
 use std::io::{self, BufReader, Cursor, Read, Seek, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -20,6 +20,7 @@ use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use parquet::file::reader::ChunkReader;
 
+use crate::guard::guarded;
 use crate::input::{Format, Input};
 use crate::source::{Headings, Sink};
 use crate::{check_room, unreadable};
@@ -129,11 +130,6 @@ fn batches(
     let builder = ParquetRecordBatchReaderBuilder::try_new(bytes).map_err(unreadable)?;
     let rows = builder.metadata().file_metadata().num_rows() as u64;
     Ok((Box::new(builder.with_batch_size(BATCH).build().map_err(unreadable)?), Some(rows)))
-}
-
-/// These libraries' readers assert what a damaged file can break.
-pub fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(unreadable("the file is damaged")))
 }
 
 pub fn read(mut input: Input, headings: Headings, sink: Sink) -> Result<()> {

@@ -31,10 +31,9 @@ pub fn extension(path: &Path) -> String {
 
 impl Format {
     fn of(path: &Path, start: &[u8]) -> Result<Self> {
-        let text = String::from_utf8_lossy(start).to_lowercase();
+        let text = encoding_rs::UTF_8.decode(start).0.to_lowercase();
         let first = text
-            .trim_start_matches('\u{feff}')
-            .lines()
+            .split(['\n', '\r'])
             .map(str::trim)
             .find(|line| !line.is_empty() && !line.starts_with(['#', '/']));
         let (first, keyword) = (
@@ -154,7 +153,8 @@ impl<'a> Input<'a> {
         self.reader = Box::new(
             DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(self.reader),
         );
-        Ok(String::from_utf8(self.bytes()?)
-            .unwrap_or_else(|fault| String::from_utf8_lossy(fault.as_bytes()).into_owned()))
+        let text = String::from_utf8(self.bytes()?)
+            .unwrap_or_else(|fault| String::from_utf8_lossy(fault.as_bytes()).into_owned());
+        Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
     }
 }

@@ -16,6 +16,7 @@ mod delimited;
 mod drn;
 mod explicit;
 mod formula;
+mod guard;
 mod input;
 mod npz;
 mod source;

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Cursor, Read};
 use bellmap::{Column, Result, Table};
 use npyz::{DType, NpyFile, TypeChar};
 
-use crate::columnar::guarded;
+use crate::guard::guarded;
 use crate::{check_room, refuse, unreadable};
 
 /// Deflate packs no tighter than this.

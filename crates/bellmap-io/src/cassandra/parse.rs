@@ -215,7 +215,7 @@ impl<'a> File<'a> {
     pub fn read(text: &'a str) -> Result<Self> {
         use Axis::{Action, Observation, State};
         let mut file = Self::default();
-        for (line, text) in (1..).zip(text.split(if text.contains('\n') { '\n' } else { '\r' })) {
+        for (line, text) in (1..).zip(text.lines()) {
             for word in text.split('#').next().unwrap_or("").split_whitespace() {
                 let parts = word
                     .split_inclusive(':')

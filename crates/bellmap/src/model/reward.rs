@@ -164,16 +164,23 @@ impl Model {
         Ok(part)
     }
 
-    /// The reward of a name. The default is `reward`, or the only one there is.
+    /// The reward of a name, in any case and spacing if only one fits. The default is `reward`, or
+    /// the only one there is.
     pub(crate) fn reward(&self, name: Option<&str>) -> Result<&Arc<Reward>> {
         let wanted = name.unwrap_or("reward");
-        let alike = |reward: &&Arc<Reward>| wanted == "reward" && bare(&reward.name) == wanted;
+        let plain = |name: &str| name.replace([' ', '_'], "").to_lowercase();
+        let is_meant = |heading: &str| match wanted {
+            "reward" => bare(heading) == wanted,
+            _ => plain(heading) == plain(wanted),
+        };
         let exact = self.rewards.iter().find(|reward| reward.name == wanted);
-        if let Some(reward) = exact.or_else(|| self.rewards.iter().find(alike)) {
+        let alike = Vec::from_iter(self.rewards.iter().filter(|reward| is_meant(&reward.name)));
+        let fault = self.faults.iter().find(|(heading, _)| is_meant(heading));
+        if let Some(reward) = exact.or((alike.len() == 1 && fault.is_none()).then(|| alike[0])) {
             return Ok(reward);
         }
         let names = present::some_of(self.reward_names(), 20);
-        if let Some((_, fault)) = self.faults.iter().find(|(heading, _)| heading == wanted) {
+        if let Some((_, fault)) = fault {
             reject!("{fault}");
         }
         match (name, &self.rewards[..]) {

@@ -119,6 +119,7 @@ fn a_reward_is_faulted_when_it_is_used() {
     let solve = |name| {
         model.solve(&bellmap::SolveOptions { reward: Some(name), ..Default::default() }, &Silent)
     };
+    assert!(solve("SHAPED").is_ok());
     assert_rejected(solve("shapd"), &["Did you mean 'shaped'?"]);
     assert_rejected(solve("gappy"), &["row 0", "gappy is empty"]);
     assert_rejected(solve("endless"), &["row 0", "endless is inf"]);
