@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 import bellmap
 
 GAMMA = 0.9
+LOG = Path(__file__).parents[1] / "examples/frozen-lake-log.csv"
 
 
 def potential(x):
@@ -141,9 +143,9 @@ def test_a_pytorch_model(log):
 
 
 def test_a_log_may_come_in_parts():
-    frame = pd.read_csv("examples/frozen-lake-log.csv")
+    frame = pd.read_csv(LOG)
     whole = bellmap.Model.from_table(frame, gamma=0.99).compare("reward", "no_discount")
-    parts = pd.read_csv("examples/frozen-lake-log.csv", chunksize=100)
+    parts = pd.read_csv(LOG, chunksize=100)
     summed = bellmap.Model.from_table(parts, gamma=0.99)
     assert len(summed.table["weight"]) < 150 and summed.table["weight"].sum() == len(frame)
     assert summed.compare("reward", "no_discount").distance == pytest.approx(whole.distance)
@@ -170,7 +172,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_answers(log, tmp_path):
         return passes_on
 
     local = bellmap.compare_samples(*arguments(log, 1), gamma=GAMMA, episode=log[1])
-    frame = pd.read_csv("examples/frozen-lake-log.csv")
+    frame = pd.read_csv(LOG)
     options = {
         "n_workers": 2,
         "threads_per_worker": 1,

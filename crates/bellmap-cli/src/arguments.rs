@@ -35,13 +35,13 @@ Exit status:
 
 const VERDICTS: &str = "\
 The verdict is the first of these that holds, with this exit status:
-  0  equivalent      a positive multiple of the reference, plus potential shaping
-  0  same_order      all policies rank alike under these dynamics
-  0  same_optimum    every policy that is best for the candidate is best for the reference
-  1  different       some policy that is best for the candidate loses reference value
-  1  not_equivalent  on a log: no scale and potential fit
+  0  equivalent         a positive multiple of the reference, plus potential shaping
+  0  same_order         all policies rank alike under these dynamics
+  0  same_optimum       every policy that is best for the candidate is best for the reference
   0  indistinguishable  with --observation: no difference above the resolution
-  3  undecided       the data or its precision cannot tell";
+  1  different          some policy that is best for the candidate loses reference value
+  1  not_equivalent     on a log: no scale and potential fit
+  3  undecided          the data or its precision cannot tell";
 
 /// Does a changed reward still ask for the same behaviour?
 #[derive(Parser)]

@@ -1,7 +1,8 @@
 //! Rewards on rollouts with continuous observations (Appendix C): potentials come from features.
 //!
-//! The work is three passes over the log, and two more if it is undecided. Each reduces any part of it to a summary of fixed size,
-//! and summaries merge, so a log may be streamed or spread over machines.
+//! The work is three passes over the log, and two more if it is undecided. Each reduces any part
+//! of it to a summary of fixed size, and summaries merge, so a log may be streamed or spread over
+//! machines.
 
 mod answer;
 mod columns;
