@@ -9,12 +9,19 @@ import time
 from pathlib import Path
 
 PATIENCE = 10.0
+ROOT = Path(__file__).parents[1]
 PROGRAM = Path(sys.executable).with_name("bellmap")
 # A child's peak memory starts from its parent's, so a small process runs the program.
 _MEASURE = """import os, sys, time
 began = time.perf_counter()
 usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2]
 print(time.perf_counter() - began, usage.ru_maxrss / 1024)"""
+
+
+def native_program():
+    """Builds the program that starts with no Python."""
+    subprocess.run(["cargo", "build", "--quiet", "--release", "--locked"], cwd=ROOT, check=True)
+    return ROOT / "target/release/bellmap"
 
 
 def run_program(*command):

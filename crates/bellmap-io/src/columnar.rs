@@ -11,7 +11,7 @@ use arrow_array::{
     StringArray,
 };
 use arrow_cast::cast;
-use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_ipc::reader::{FileReader, StreamReader, read_footer_length};
 use arrow_schema::{ArrowError, DataType};
 use bellmap::{Column, Places, Result, Table};
 use parquet::arrow::ArrowWriter;
@@ -23,7 +23,7 @@ use parquet::file::reader::ChunkReader;
 use crate::guard::guarded;
 use crate::input::{Format, Input};
 use crate::source::{Headings, Sink};
-use crate::{check_room, unreadable};
+use crate::{check_room, refuse, unreadable};
 
 const BATCH: usize = 1 << 16;
 
@@ -115,6 +115,16 @@ fn table(batch: &RecordBatch, headings: Headings, first_row: usize) -> Result<Ta
     Ok(table)
 }
 
+/// Whether an Arrow file holds what its footer says. The library would fill that much memory first.
+fn is_whole(bytes: &impl ChunkReader) -> Option<bool> {
+    let end = bytes.len().checked_sub(10)?;
+    let len = read_footer_length(bytes.get_bytes(end, 10).ok()?[..].try_into().ok()?).ok()?;
+    let footer = bytes.get_bytes(end.checked_sub(len as u64)?, len).ok()?;
+    let footer = arrow_ipc::root_as_footer(&footer).ok()?;
+    let mut blocks = footer.recordBatches().into_iter().chain(footer.dictionaries()).flatten();
+    Some(blocks.all(|own| (own.bodyLength() as u64).max(own.metaDataLength() as u64) <= end))
+}
+
 /// The batches, and their rows in all if the format says.
 fn batches(
     bytes: impl ChunkReader + 'static,
@@ -122,6 +132,9 @@ fn batches(
     format: Format,
 ) -> Result<(Box<dyn RecordBatchReader>, Option<u64>)> {
     if format == Format::ArrowFile {
+        if is_whole(&bytes) != Some(true) {
+            refuse!("the file is damaged or cut short");
+        }
         return Ok((
             Box::new(FileReader::try_new_buffered(again, None).map_err(unreadable)?),
             None,

@@ -123,20 +123,22 @@ pub fn read(input: impl Read, known: Headings, meter: &Meter, sink: Sink) -> Res
     }
     let end_of_line =
         if sample.contains(&b'\n') || !sample.contains(&b'\r') { b'\n' } else { b'\r' };
-    let sniffed = csv_nose::Sniffer::new()
-        .quote(csv_nose::Quote::Some(b'"'))
-        .sniff_bytes(&sample[..sample.len().min(SAMPLE)]);
-    // Titles or decimal commas can mislead the sniffer, but only the right delimiter shows the headings.
-    let mut dialects = sniffed
-        .map(|found| found.dialect.delimiter)
-        .into_iter()
-        .chain(*b",;\t")
-        .map(|delimiter| Dialect { delimiter, end_of_line });
     let whole_lines = [&sample[..], &[end_of_line]].concat();
-    let usual = dialects.clone().next().unwrap_or(Dialect { delimiter: b',', end_of_line });
-    let dialect = dialects
-        .find(|&dialect| matches!(find_headings(&whole_lines, dialect, known), Ok(Some(_))))
-        .unwrap_or(usual);
+    let shows_headings = |&delimiter: &u8| {
+        matches!(
+            find_headings(&whole_lines, Dialect { delimiter, end_of_line }, known),
+            Ok(Some(_))
+        )
+    };
+    // The sniffer takes longer to start than a small file takes to solve, and titles mislead it.
+    let delimiter = b",;\t".iter().copied().find(shows_headings).unwrap_or_else(|| {
+        let mut sniffer = csv_nose::Sniffer::new();
+        let found = sniffer
+            .quote(csv_nose::Quote::Some(b'"'))
+            .sniff_bytes(&sample[..sample.len().min(SAMPLE)]);
+        found.map_or(b',', |found| found.dialect.delimiter)
+    });
+    let dialect = Dialect { delimiter, end_of_line };
 
     let mut blocks = Blocks { text, dialect, rest: Vec::new(), line: 1, is_over: false };
     let (mut first, lines) = blocks.next()?.unwrap_or_default();
