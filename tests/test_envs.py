@@ -131,6 +131,10 @@ def test_environments_that_move_otherwise_are_refused():
         bellmap.compare_envs(*pair, gamma=0.99, steps=300)
     with pytest.raises(ValueError, match="never guessed"):
         bellmap.compare_envs(*pair)
+    with pytest.raises(ValueError, match="same actions"):
+        bellmap.compare_envs(pair[0], gymnasium.make("CartPole-v1"), gamma=0.99)
+    with pytest.raises(ValueError, match="Gymnasium environments"):
+        bellmap.compare_envs("Pendulum-v1", pair[0], gamma=0.99)
 
 
 @pytest.mark.slow

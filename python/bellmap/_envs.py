@@ -87,8 +87,13 @@ def compare_envs(
     gamma = _core.discount(gamma)
     if (steps is not None and steps < 1) or seed < 0:
         raise ValueError("steps must be positive, and the seed must not be negative")
+    if not all(hasattr(own, "action_space") for own in (env, shaped_env)):
+        raise ValueError("both must be Gymnasium environments, as gymnasium.make gives them")
     if getattr(env, "num_envs", None) != getattr(shaped_env, "num_envs", None):
         raise ValueError("both must be single environments, or vectors of the same number")
+    if env.action_space != shaped_env.action_space:
+        spaces = f"{env.action_space} and {shaped_env.action_space}"
+        raise ValueError(f"both must take the same actions, but they take {spaces}")
     is_table = features is None and _is_discrete(
         getattr(env, "single_observation_space", env.observation_space)
     )

@@ -40,28 +40,27 @@ impl Headings<'_> {
     pub fn are(&self, cells: &[String]) -> bool {
         let is_known = |cell: &String| {
             self.landmark.map_or(Role::of(cell) == Role::State, |own| own == cell)
-                || self.renamed.iter().any(|own| own.1 == *cell)
+                || self.renamed.iter().any(|own| own.1.to_lowercase() == cell.to_lowercase())
         };
         cells.len() > 1 && cells.iter().any(is_known)
     }
 
     pub fn rename(&self, given: &[String]) -> Result<Vec<String>> {
-        if let Some((_, missing)) = self.renamed.iter().find(|own| !given.contains(&own.1)) {
-            refuse!(
-                "there is no column '{missing}' to rename; the headings are {}",
-                bellmap::Label::Text(&given[..given.len().min(12)].join(", "))
+        let mut headings = given.to_vec();
+        for (name, heading) in self.renamed {
+            let exact = given.iter().position(|own| own == heading);
+            let alike = Vec::from_iter(
+                (0..given.len()).filter(|&at| given[at].to_lowercase() == heading.to_lowercase()),
             );
+            let Some(at) = exact.or((alike.len() == 1).then(|| alike[0])) else {
+                refuse!(
+                    "there is no column '{heading}' to read as '{name}'; the headings are {}",
+                    bellmap::Label::Text(&given[..given.len().min(12)].join(", "))
+                );
+            };
+            headings[at] = name.clone();
         }
-        Ok(given
-            .iter()
-            .map(|heading| {
-                self.renamed
-                    .iter()
-                    .find(|own| own.1 == *heading)
-                    .map_or(heading, |own| &own.0)
-                    .clone()
-            })
-            .collect())
+        Ok(headings)
     }
 
     /// Renames a table's columns.

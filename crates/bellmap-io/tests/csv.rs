@@ -28,6 +28,9 @@ fn other_ways_to_save_a_file_read_the_same() {
         CLEAN.replace(',', ", ").replace("next_state", "Next State").replace("probability", "PROB"),
         CLEAN.replace("0.5", "1/2").replace("wait", "\"wait\""),
         CLEAN.replace('\n', ",,\n"),
+        CLEAN.replace("café,", "\"café\",").replace(',', ", "),
+        CLEAN.replace("next_state", "state'").replace("\n007", "\n# at last, a comment\n007"),
+        CLEAN.replace(',', "|"),
         format!("My model\n\n{CLEAN}\n,,,,\n"),
         CLEAN
             .lines()
@@ -66,7 +69,11 @@ fn what_is_ambiguous_is_refused() {
         (CLEAN.replace(",-2", ""), "line 3 has 4 cells"),
         (CLEAN.replace("-2", ""), "line 3 (state café, action wait): reward is empty"),
         (CLEAN.replace(',', ";").replace("0.5", "0,5"), "one decimal mark"),
-        (CLEAN.split_once('\n').unwrap().1.into(), "state, action and next_state"),
+        (CLEAN.split_once('\n').unwrap().1.into(), "no header row"),
+        (
+            "state,action,next_state,reward,game is over\n0,0,0,1,True".into(),
+            "may say where episodes end",
+        ),
         (String::new(), "empty"),
         ("PAR1\0\0".into(), "not a text file"),
     ] {

@@ -170,7 +170,7 @@ fn other_headings_can_be_mapped() {
     let folder = tempfile::tempdir().unwrap();
     let mut source = Source::new(&folder.path().join("a.csv"));
     let text = std::fs::read_to_string(sample("craam.csv")).unwrap();
-    std::fs::write(&source.path, text.replace("idstatefrom", "from").replace("probability", "p"))
+    std::fs::write(&source.path, text.replace("idstatefrom", "From").replace("probability", "p"))
         .unwrap();
     source.columns = vec![("state".into(), "from".into()), ("probability".into(), "p".into())];
     assert_kiln(&source.model(Some(0.9), &Default::default(), &Silent).unwrap());

@@ -14,7 +14,13 @@ pub struct Dialect {
 
 pub fn text_of(cell: &[u8], line: u64) -> Result<&str> {
     match std::str::from_utf8(cell) {
-        Ok(cell) => Ok(formula::restore(cell.trim())),
+        Ok(cell) => {
+            // The library sees quotation marks only right after a delimiter, but people type `a, "b"`.
+            let quoted = cell
+                .strip_prefix(' ')
+                .and_then(|rest| rest.trim().strip_prefix('"')?.strip_suffix('"'));
+            Ok(formula::restore(quoted.unwrap_or(cell).trim()))
+        }
         Err(_) => refuse!("line {line}: this is not UTF-8 text; save the file as CSV in UTF-8"),
     }
 }
@@ -87,7 +93,9 @@ impl Rows {
             &mut self.table.columns,
             |cell| matches!(cell, Cell::Other(text) if text.trim_ascii().is_empty()),
         );
-        if cells.clone().all(is_blank) {
+        let is_comment = cells.len() < columns.len()
+            && matches!(cells.clone().next(), Some(Cell::Other([b'#', b' ', ..])));
+        if is_comment || cells.clone().all(is_blank) {
             return Ok(());
         } else if cells.len() < columns.len() || !cells.clone().skip(columns.len()).all(is_blank) {
             refuse!(

@@ -50,6 +50,11 @@ impl Role {
     /// The role of a heading, whatever its case and spacing.
     pub fn of(heading: &str) -> Self {
         match bare(heading).as_str() {
+            "state"
+                if heading.trim_end().ends_with(['\'', '’', '′']) && !heading.starts_with('\'') =>
+            {
+                Self::NextState
+            }
             "state" | "idstatefrom" => Self::State,
             "action" | "idaction" => Self::Action,
             "nextstate" | "idstateto" => Self::NextState,
@@ -87,8 +92,19 @@ impl Role {
         }
     }
 
-    /// Whether a heading that has no role was probably meant to have this one.
-    fn resembles(self, heading: &str) -> bool {
+    /// Whether a column that has no role was probably meant to have this one.
+    fn resembles(self, heading: &str, column: &Column) -> bool {
+        let speaks_of_an_end = heading.split(|c: char| !c.is_alphanumeric()).any(|word| {
+            ["done", "terminal", "terminated", "over", "end", "ended", "last", "final"]
+                .contains(&&*word.to_lowercase())
+        });
+        if self == Self::Terminal
+            && speaks_of_an_end
+            && !column.has_numbers()
+            && column.to_flags().is_ok()
+        {
+            return true;
+        }
         let heading = bare(heading);
         let usual: &[&str] = match self {
             Self::Probability => &[
@@ -218,6 +234,13 @@ impl Columns {
     }
 
     fn missing(&self, role: Role) -> Error {
+        let numbers = self.rest.iter().filter(|own| own.0.parse::<f64>().is_ok()).count();
+        if role == Role::State && numbers > 0 {
+            return Error::Input(format!(
+                "there seems to be no header row, since the first row is {}. Add headings that name the columns: state, action and next_state, a probability for a model, and a reward",
+                self.headings
+            ));
+        }
         Error::Input(format!(
             "there is no '{}' column; the headings are {}. A table of transitions needs state, \
              action and next_state, and a policy needs state and action. If they go by other \
@@ -241,7 +264,7 @@ impl Columns {
     fn take_optional(&mut self, role: Role) -> Result<Option<Column>> {
         let column = self.take(role);
         let mut others = self.rest.iter().filter(|(heading, _)| Role::of(heading) == Role::Other);
-        match others.find(|(heading, _)| column.is_none() && role.resembles(heading)) {
+        match others.find(|(heading, cells)| column.is_none() && role.resembles(heading, cells)) {
             Some((heading, _)) if role == Role::Terminal => reject!(
                 "column '{heading}' may say where episodes end, and may include time limits. If it marks \
                  only real ends, rename it to 'terminal' (--column terminal={heading}); if not, give it another name"

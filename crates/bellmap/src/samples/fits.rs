@@ -155,6 +155,10 @@ fn other_gamma(moments: &Moments, plan: &Plan) -> Option<f64> {
         }
     }
     let (found, least) = tried[best(&tried)];
+    // Where a state says much of the next, any bonus for states looks like some small discount.
+    if found < 0.4 * plan.gamma {
+        return (least < 0.5 * right).then_some(0.0);
+    }
     // People write short discounts.
     let rounded = [1e1, 1e2, 1e3, 1e4].map(|scale| (found * scale).round() / scale).into_iter();
     let fits = |&gamma: &f64| {

@@ -81,7 +81,7 @@ fn best_mistake(plan: &Plan, fits: &[Fit], [fitted, held]: [&Group; 2]) -> Optio
     let left = |group: &Group, at: usize| group.left[at] + NOTHING.powi(2) * group.given[1];
     let is_better = |&at: &usize| {
         [fitted, held].iter().all(|group| {
-            (0..3).all(|plain| left(group, at) <= CLEARLY_BETTER.powi(2) * left(group, plain))
+            (0..3).all(|plain| left(group, at) < CLEARLY_BETTER.powi(2) * left(group, plain))
         })
     };
     // A huge scale can pick a small term out of the reference, and shape the rest away.
@@ -158,8 +158,11 @@ pub fn judge(plan: Plan, fits: &Fits, scores: Scores, resolution: f64) -> Sample
         Some("On these rollouts the reference looks like pure shaping, so they show nothing of what it asks for. Record episodes that reach its goal, with a better policy.".into())
     } else if !causes.is_empty() {
         None
-    } else if bb <= NOTHING.powi(2) * held.given[1] && aa <= 1e-6 * held.given[1] {
-        Some("The candidate's shaping is so large that the reference would not show beside it. Shape with a smaller potential.".into())
+    } else if bb <= NOTHING.powi(2) * held.given[1] {
+        // The candidate is pure shaping, unless 1e-4 of the reference could hide in its rounding.
+        let could_hide =
+            1e-8 * aa < NOTHING.powi(2) * held.given[1] || richest < STAYS.powi(2) * poorer;
+        could_hide.then(|| "The candidate looks like pure shaping: it leaves the reference out, or its shaping is so large that the reference does not show. Check that, or shape with a smaller potential.".into())
     } else if range[1] <= resolution {
         None
     } else if range[0] <= resolution {

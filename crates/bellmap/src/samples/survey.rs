@@ -151,9 +151,8 @@ impl Survey {
         let is_fitted = is_fitted.collect();
         // A continuous reward that often meets one extreme is probably clipped there.
         let [low, high] = self.extremes;
-        let bound = |(value, rows): (f64, u64)| {
-            (rows >= 5 && 10 * (low.1 + high.1) <= 9 * self.rows).then_some(value)
-        };
+        let has_room = low.1 + high.1 + (self.rows / 10).min(100) <= self.rows;
+        let bound = |(value, rows): (f64, u64)| (rows >= 5 && has_room).then_some(value);
         let sample = Vec::from_iter(self.sample.iter().map(|entry| &entry.1[..]));
         Ok(Plan {
             gamma,

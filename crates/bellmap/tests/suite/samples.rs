@@ -141,6 +141,10 @@ fn each_mistake_is_named() {
             shaped.iter().map(|r| r.min(1.0)).collect(),
             Cause::Clipping { low: None, high: Some(1.0), before_shaping: false },
         ),
+        (
+            log.reward.iter().map(|r| r.max(0.4)).collect(),
+            Cause::Clipping { low: Some(0.4), high: None, before_shaping: false },
+        ),
     ] {
         let result = log.compare(&candidate).unwrap();
         assert_eq!((result.verdict, result.causes), (Verdict::NotEquivalent, vec![wanted]));
@@ -150,6 +154,8 @@ fn each_mistake_is_named() {
         matches!(causes[..], [Cause::StepBonus { size }] if (size - 0.25).abs() < 1e-3),
         "{causes:?}"
     );
+    let causes = log.compare(&vec![0.0; shaped.len()]).unwrap().causes;
+    assert!(matches!(causes[..], [Cause::Residual { .. }]), "{causes:?}");
 }
 
 #[test]
