@@ -8,9 +8,10 @@ use bellmap::{
 };
 use serde::Serialize;
 
-use crate::arguments::{Command, Convert, Solve, Start};
+use crate::arguments::{Command, Convert, Solve};
 use crate::console::Console;
 use crate::job::Job;
+use crate::options::Start;
 use crate::{Status, geometry};
 
 pub fn run(command: &Command, console: &Console) -> Result<Status> {

@@ -9,8 +9,8 @@ use bellmap_io::Source;
 use serde::Serialize;
 
 use crate::Status;
-use crate::arguments::{Common, Lifting, Reading, Weighting};
 use crate::console::Console;
+use crate::options::{Common, Lifting, Reading, Weighting};
 
 /// Ends the progress display and writes a line or more. A closed pipe is no fault.
 pub fn print(

@@ -7,6 +7,7 @@ mod compare;
 mod console;
 mod geometry;
 mod job;
+mod options;
 
 use std::ffi::OsString;
 

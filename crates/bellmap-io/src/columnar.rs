@@ -57,7 +57,8 @@ fn column(array: &dyn Array) -> std::result::Result<Column, ArrowError> {
             let mut text = bellmap::Text::default();
             match (array.as_string_opt::<i32>(), cells) {
                 (Some(strings), _) => strings.iter().for_each(|cell| text.push(cell.unwrap_or(""))),
-                // A column that cannot be shown, such as a time in an unknown zone, is no reward either.
+                // A column that cannot be shown, such as a time in an unknown zone, is no reward
+                // either.
                 (_, cells) => (0..array.len()).for_each(|row| {
                     text.push(
                         &cells

@@ -57,7 +57,8 @@ impl<'a> Reader<'a> {
                 first.iter().map(|word| index(word, line)).collect::<Result<_>>()?,
             ),
             _ => refuse!(
-                "line {line} should be 'mdp' or 'dtmc', or the counts of an MDP or a DTMC; export a POMDP as DRN"
+                "line {line} should be 'mdp' or 'dtmc', or the counts of an MDP or a DTMC; \
+                 export a POMDP as DRN"
             ),
         };
         let mut reader = Self {
@@ -178,7 +179,8 @@ pub fn read(text: &str, path: &Path, observer: &dyn Observer) -> Result<(Table, 
             path,
         )))
     };
-    // PRISM numbers its reward structures from 1 if there are several, unless that is another model's stem.
+    // PRISM numbers its reward structures from 1 if there are several, unless that is another
+    // model's stem.
     for number in [String::new()].into_iter().chain((1..).map(|number: u32| number.to_string())) {
         if !number.is_empty()
             && (!reader.has_counts

@@ -118,7 +118,8 @@ fn from_matrices(p: &Array, others: &[&Array], layout: Option<String>) -> Result
         [only] => only,
         [first, ..] if states == 1 => first,
         [] => refuse!(
-            "P has the shape {:?}, which is not P[s, a, s'], P[a, s, s'] or P[s * A + a, s'] as its layout says",
+            "P has the shape {:?}, which is not P[s, a, s'], P[a, s, s'] or P[s * A + a, s'] \
+             as its layout says",
             p.shape
         ),
         _ => refuse!(

@@ -91,7 +91,8 @@ impl Plot {
         self.with(Kind::Curve, values, label)
     }
 
-    /// Adds an arrow for each step of a field that there is room for. Its length grows as the square root of the step's.
+    /// Adds an arrow for each step of a field that there is room for. Its length grows as the
+    /// square root of the step's.
     pub fn field(self, field: &Field) -> Result<Self> {
         let pairs: Vec<_> = field
             .from

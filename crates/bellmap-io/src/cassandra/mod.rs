@@ -56,7 +56,8 @@ impl File<'_> {
             || seen.entries.iter().any(|entry| entry.2 < 0.0)
         {
             refuse!(
-                "the reward depends on the observation, but O for {} is no distribution: it adds up to {total}",
+                "the reward depends on the observation, but O for {} is no distribution: it \
+                 adds up to {total}",
                 self.describe(action, next)
             );
         }

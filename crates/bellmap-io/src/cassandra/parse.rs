@@ -117,11 +117,13 @@ impl<'a> File<'a> {
         let others = [items[1].len, items[0].len, 1][axis as usize].max(1) as u64;
         if len.saturating_mul(others) > MOST_PAIRS {
             refuse!(
-                "line {line}: the limit is {MOST_PAIRS} for states times actions, and for observations; save a larger model as a table"
+                "line {line}: the limit is {MOST_PAIRS} for states times actions, and for \
+                 observations; save a larger model as a table"
             );
         } else if items[axis as usize].len > 0 || (len == 0 && axis != Axis::Observation) {
             refuse!(
-                "line {line}: states, actions and observations are each declared once, as a count or as names"
+                "line {line}: states, actions and observations are each declared once, as a \
+                 count or as names"
             );
         }
         self.at += names.len();
@@ -244,7 +246,10 @@ impl<'a> File<'a> {
                     | "R"
             );
             if !is_known || file.peek(1 + usize::from(!mode.is_empty())) != ":" {
-                return file.unexpected("the start of a statement, such as 'T:'; look for a row or a matrix with too many numbers");
+                return file.unexpected(
+                    "the start of a statement, such as 'T:'; look for a row or a matrix with \
+                     too many numbers",
+                );
             } else if matches!(keyword, "start" | "T" | "O" | "R")
                 && (file.len(State) == 0 || (keyword != "start" && file.len(Action) == 0))
             {

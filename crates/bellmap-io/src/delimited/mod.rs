@@ -118,7 +118,8 @@ pub fn read(input: impl Read, known: Headings, meter: &Meter, sink: Sink) -> Res
     )?;
     if sample.contains(&0) {
         refuse!(
-            "this is not a text file, nor Parquet, Arrow, .npz or gzip; or it is UTF-16 with no byte-order mark. Save it as CSV in UTF-8"
+            "this is not a text file, nor Parquet, Arrow, .npz or gzip; or it is UTF-16 with \
+             no byte-order mark. Save it as CSV in UTF-8"
         );
     }
     let end_of_line =

@@ -52,9 +52,16 @@ impl Marks {
     pub fn ambiguity(&self, delimiter: u8) -> Option<String> {
         let comma = self.comma?;
         match self.point {
-            Some(point) => Some(format!("line {point} has a number with a point and line {comma} one with a comma; use one decimal mark, and no thousands separators")),
-            None => (delimiter != b';' && self.decimal_comma.is_none())
-                .then(|| format!("line {comma} has a number whose comma may be a decimal mark or may group thousands; use a decimal point, and no thousands separators")),
+            Some(point) => Some(format!(
+                "line {point} has a number with a point and line {comma} one with a comma; \
+                 use one decimal mark, and no thousands separators"
+            )),
+            None => (delimiter != b';' && self.decimal_comma.is_none()).then(|| {
+                format!(
+                    "line {comma} has a number whose comma may be a decimal mark or may group \
+                     thousands; use a decimal point, and no thousands separators"
+                )
+            }),
         }
     }
 }

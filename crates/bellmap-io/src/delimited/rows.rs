@@ -99,7 +99,8 @@ impl Rows {
             return Ok(());
         } else if cells.len() < columns.len() || !cells.clone().skip(columns.len()).all(is_blank) {
             refuse!(
-                "line {line} has {} cell{}, but there are {} headings; look for a missing cell, an open quotation mark or a decimal comma",
+                "line {line} has {} cell{}, but there are {} headings; look for a missing \
+                 cell, an open quotation mark or a decimal comma",
                 cells.len(),
                 if cells.len() == 1 { "" } else { "s" },
                 columns.len()

@@ -221,7 +221,8 @@ impl fmt::Display for CanonicalForm {
             writeln!(out, "'{name}' is its canonical form plus shaping by this potential.")?;
             writeln!(
                 out,
-                "Its weighted norm is {given}: the canonical form's is {canonical}, and the shaping's {shaping} (estimated error {error:.1e})."
+                "Its weighted norm is {given}: the canonical form's is {canonical}, and the \
+                 shaping's {shaping} (estimated error {error:.1e})."
             )?;
             return present::potential(out, states, &self.potential, 0.0);
         }

@@ -136,7 +136,8 @@ pub fn least_l1(
     let weighted = projector.weighted;
     let total: f64 = weighted.weights.iter().sum();
     let typical = weighted.l1_norm(&reward) / total;
-    // On the central path each transition has an equal part of the gap, so light ones stay farther from 0.
+    // On the central path each transition has an equal part of the gap, so light ones stay farther
+    // from 0.
     let mean = total / reward.len() as f64;
     let leeway = |t: usize| (mean / weighted.weights[t]).min(1e12);
     let leeways = parallel::sum(reward.len(), |t| weighted.weights[t] * leeway(t));

@@ -151,8 +151,8 @@ impl<'a> Projector<'a> {
         Ok(!(unmet <= 1e-3 * strength && energy <= 1e14 * strength))
     }
 
-    /// As [`project`](Self::project), for a canonical form that is an answer in itself. Its error allows
-    /// for what [`is_blind`](Self::is_blind) finds.
+    /// As [`project`](Self::project), for a canonical form that is an answer in itself. Its error
+    /// allows for what [`is_blind`](Self::is_blind) finds.
     pub fn canonicalize(
         &mut self,
         reward: Cow<[f64]>,

@@ -127,11 +127,26 @@ pub fn judge(stage: Stage, sides: &[Contender; 2], states: &Labels) -> Result<Be
         ..undecided(format!("the regret {cause}. {SAVE_DOUBLES}"))
     };
     let note = match weight {
-        Weight::Undefined => return Ok(no_total("the worst policy's total is beyond double precision")),
-        Weight::InRounding(side) => return Ok(unclear(format!("is within the rounding of {}", sides[side].described))),
-        Weight::OnTies => return Ok(unclear(format!("rests on actions whose values under {} are too close to tell apart", sides[1].described))),
-        Weight::Unbounded => Some("The candidate does not mind how long a costly loop goes on, so there is no worst policy.".into()),
-        Weight::AtLeast => Some("The regret is at least this: the worst policy runs too long to be evaluated.".into()),
+        Weight::Undefined => {
+            return Ok(no_total("the worst policy's total is beyond double precision"));
+        }
+        Weight::InRounding(side) => {
+            return Ok(unclear(format!("is within the rounding of {}", sides[side].described)));
+        }
+        Weight::OnTies => {
+            return Ok(unclear(format!(
+                "rests on actions whose values under {} are too close to tell apart",
+                sides[1].described
+            )));
+        }
+        Weight::Unbounded => Some(
+            "The candidate does not mind how long a costly loop goes on, so there is no worst \
+             policy."
+                .into(),
+        ),
+        Weight::AtLeast => Some(
+            "The regret is at least this: the worst policy runs too long to be evaluated.".into(),
+        ),
         _ => endless.map(|(_, cause)| format!("At discount 1, {cause}.")),
     };
     let departures = witness

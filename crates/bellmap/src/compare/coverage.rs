@@ -18,7 +18,8 @@ pub fn too_thin(graph: &Graph, rank: usize) -> Option<String> {
     let equations = weights.iter().filter(|&&weight| weight > 0.0).count() - rank;
     if share < 0.5 {
         Some(format!(
-            "only {:.0}% of the visits pass through states that recur, and shaping can explain any reward on the rest",
+            "only {:.0}% of the visits pass through states that recur, and shaping can \
+             explain any reward on the rest",
             100.0 * share
         ))
     } else if equations < 2 {

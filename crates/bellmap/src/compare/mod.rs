@@ -124,7 +124,8 @@ impl Model {
                         ""
                     };
                     comparison.reason = Some(format!(
-                        "Nothing contradicts equivalence, but {thin}. Record more episodes, so that states recur.{whole}"
+                        "Nothing contradicts equivalence, but {thin}. Record more episodes, \
+                         so that states recur.{whole}"
                     ));
                 } else {
                     (comparison.verdict, comparison.scale) = (Verdict::Equivalent, Some(scale));
@@ -135,7 +136,10 @@ impl Model {
                         );
                     }
                     if !exact {
-                        comparison.notes.push(format!("They agree to within their rounding: no transition is off by more than {residual:.1e}."));
+                        comparison.notes.push(format!(
+                            "They agree to within their rounding: no transition is off by \
+                             more than {residual:.1e}."
+                        ));
                     }
                 }
             }
@@ -146,7 +150,8 @@ impl Model {
             }
             Equivalence::Unsettled => {
                 comparison.reason = Some(format!(
-                    "The rewards are too near the edge of their rounding to be told alike or apart. {SAVE_DOUBLES}"
+                    "The rewards are too near the edge of their rounding to be told alike or \
+                     apart. {SAVE_DOUBLES}"
                 ));
             }
             Equivalence::Fails if self.kind() == Kind::Log => {

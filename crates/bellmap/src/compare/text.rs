@@ -17,23 +17,28 @@ impl Comparison {
                 let times = self.scale.map(|scale| digits(scale, 6)).filter(|scale| scale != "1");
                 let times = times.map_or(String::new(), |scale| format!("{scale} times "));
                 format!(
-                    "Equivalent: {candidate} is {times}{reference} plus potential shaping, so it asks for the same behaviour."
+                    "Equivalent: {candidate} is {times}{reference} plus potential shaping, so \
+                     it asks for the same behaviour."
                 )
             }
             Verdict::SameOrder => format!(
-                "Same order: {candidate} ranks all policies as {reference} does under these dynamics, though perhaps not under others."
+                "Same order: {candidate} ranks all policies as {reference} does under these \
+                 dynamics, though perhaps not under others."
             ),
             Verdict::SameOptimum => format!(
-                "Same optimum: every policy that is best for {candidate} is best for {reference}, but they rank other policies differently."
+                "Same optimum: every policy that is best for {candidate} is best for \
+                 {reference}, but they rank other policies differently."
             ),
             Verdict::Different => format!(
                 "Different: a policy that is best for {candidate} is not best for {reference}."
             ),
             Verdict::NotEquivalent => format!(
-                "Not equivalent: no positive scale and potential turn {reference} into {candidate} on this log."
+                "Not equivalent: no positive scale and potential turn {reference} into \
+                 {candidate} on this log."
             ),
             Verdict::Undecided | Verdict::Indistinguishable => format!(
-                "Undecided: this data cannot tell whether {candidate} asks for the same behaviour as {reference}."
+                "Undecided: this data cannot tell whether {candidate} asks for the same \
+                 behaviour as {reference}."
             ),
         }
     }
@@ -70,7 +75,8 @@ impl Comparison {
                 if self.verdict == Verdict::Different =>
             {
                 format!(
-                    "Regret {}: following the candidate {earns} {earned} where {possible} is possible, {start}.",
+                    "Regret {}: following the candidate {earns} {earned} where {possible} is \
+                     possible, {start}.",
                     digits(regret, 3)
                 )
             }

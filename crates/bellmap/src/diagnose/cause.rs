@@ -76,8 +76,12 @@ impl Cause {
             Self::TerminalPotential => {
                 "The next state's potential is still added when the episode ends.".into()
             }
-            Self::TimeLimitPotential => "The next state's potential is left out at a time limit, as if the episode had ended.".into(),
-Self::WrongGamma { gamma: 1.0 } => "The shaping leaves the discount out.".into(),
+            Self::TimeLimitPotential => {
+                "The next state's potential is left out at a time limit, as if the episode \
+                 had ended."
+                    .into()
+            }
+            Self::WrongGamma { gamma: 1.0 } => "The shaping leaves the discount out.".into(),
             Self::WrongGamma { gamma: 0.0 } => {
                 "A bonus depends on the state alone, as shaping would with the discount 0.".into()
             }
@@ -97,8 +101,10 @@ Self::WrongGamma { gamma: 1.0 } => "The shaping leaves the discount out.".into()
             Self::Residual { count: 0, .. } => {
                 "No single transition is off on average by more than the rewards' rounding.".into()
             }
-            Self::Residual { count, of, .. } if count == of => "No known mistake explains the difference.".into(),
-Self::Residual { count, of, .. } => {
+            Self::Residual { count, of, .. } if count == of => {
+                "No known mistake explains the difference.".into()
+            }
+            Self::Residual { count, of, .. } => {
                 format!(
                     "No known mistake explains {} of {}.",
                     present::grouped(count),
@@ -117,21 +123,43 @@ Self::Residual { count, of, .. } => {
         match *self {
             Self::Sign => "Negate it: a cost is being maximised, or a reward minimised.".into(),
             Self::StepBonus { size } => format!(
-                "{} {} {} each step's reward; look for an alive bonus, a step cost, or a mean reward that is subtracted.",
+                "{} {} {} each step's reward; look for an alive bonus, a step cost, or a mean \
+                 reward that is subtracted.",
                 if size > 0.0 { "Subtract" } else { "Add" },
                 digits(size.abs(), 6),
                 if size > 0.0 { "from" } else { "to" }
             ),
             Self::TerminalPotential => {
-                "Use 0 for it there, though not at a time limit: gamma * phi(next_state) * (not terminated) - phi(state).".into()
+                "Use 0 for it there, though not at a time limit: gamma * phi(next_state) * \
+                 (not terminated) - phi(state)."
+                    .into()
             }
-            Self::TimeLimitPotential => "Test terminated alone, not terminated or truncated: gamma * phi(next_state) * (not terminated) - phi(state).".into(),
-Self::WrongGamma { .. } => format!("Shape with the learner's own discount: {gamma} * phi(next_state) - phi(state)."),
-            Self::Clipping { .. } => "Remove the clipping, and if rewards must be small, divide them all by one constant.".into(),
-            Self::Residual { count: 0, .. } => "Look for a reward that changes from visit to visit, or save the rewards with every digit.".into(),
-            Self::Residual { count, of, .. } if count <= (of / 10).max(3) => "Check how the reward is computed on the transitions listed.".into(),
+            Self::TimeLimitPotential => {
+                "Test terminated alone, not terminated or truncated: gamma * phi(next_state) \
+                 * (not terminated) - phi(state)."
+                    .into()
+            }
+            Self::WrongGamma { .. } => format!(
+                "Shape with the learner's own discount: {gamma} * phi(next_state) - \
+                 phi(state)."
+            ),
+            Self::Clipping { .. } => {
+                "Remove the clipping, and if rewards must be small, divide them all by one \
+                 constant."
+                    .into()
+            }
+            Self::Residual { count: 0, .. } => {
+                "Look for a reward that changes from visit to visit, or save the rewards with \
+                 every digit."
+                    .into()
+            }
+            Self::Residual { count, of, .. } if count <= (of / 10).max(3) => {
+                "Check how the reward is computed on the transitions listed.".into()
+            }
             Self::Residual { .. } => {
-                "Write the bonus as gamma * phi(next_state) - phi(state); the fitted potential, or a repair, gives the nearest phi.".into()
+                "Write the bonus as gamma * phi(next_state) - phi(state); the fitted \
+                 potential, or a repair, gives the nearest phi."
+                    .into()
             }
         }
     }

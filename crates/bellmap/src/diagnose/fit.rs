@@ -220,7 +220,8 @@ impl Fit {
         self.residual = residual.collect();
         self.outliers =
             self.residual.iter().filter(|miss| miss.is_nan() || miss.abs() > self.slack).count();
-        // A row that only has to pass a bound says less, and nothing where potentials are left to see to it.
+        // A row that only has to pass a bound says less, and nothing where potentials are left to
+        // see to it.
         let passed = free.saturating_sub(4 * problem.states.saturating_sub(rank)) / 10;
         self.spare = (problem.rows.len() - self.outliers - free + passed) as isize - rank as isize;
         let cuts =

@@ -117,7 +117,8 @@ impl Comparison {
             && !(again.verdict == Verdict::Undecided && model.shape.observed)
         {
             return Err(Error::NotConverged(format!(
-                "the repaired reward compares as {}, because double precision cannot hold the reference beside its shaping",
+                "the repaired reward compares as {}, because double precision cannot hold the \
+                 reference beside its shaping",
                 again.verdict.name()
             )));
         }
@@ -137,7 +138,8 @@ impl fmt::Display for Repair {
         let (name, scale, verdict) = (&self.name, digits(self.parts.scale, 6), self.verdict.name());
         write!(
             out,
-            "'{name}' is {scale} times the reference plus the nearest correct shaping. Compared again, it is {verdict}."
+            "'{name}' is {scale} times the reference plus the nearest correct shaping. \
+             Compared again, it is {verdict}."
         )
     }
 }

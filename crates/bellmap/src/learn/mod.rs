@@ -214,7 +214,8 @@ impl Polytope {
             .collect();
         if side == 0 || choosing.len() > 3 {
             reject!(
-                "a field needs a grid of at least one policy, on at most three states; choose them with --free (in Python, free=[...])"
+                "a field needs a grid of at least one policy, on at most three states; choose \
+                 them with --free (in Python, free=[...])"
             );
         }
         let count = side.saturating_pow(choosing.len() as u32);

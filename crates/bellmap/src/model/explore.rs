@@ -82,7 +82,11 @@ impl Model {
                     (actions.insert_full(step.action).0, states.insert_full(step.next_state).0);
                 if states.len() > max_states {
                     let (most, last) = (present::count(max_states, "state"), &states[next_state]);
-                    return Err(Error::Input(format!("the rule reaches more than {most}, such as {last}; raise max_states, or bound the states")).into());
+                    return Err(Error::Input(format!(
+                        "the rule reaches more than {most}, such as {last}; raise max_states, \
+                         or bound the states"
+                    ))
+                    .into());
                 }
                 queued.resize(states.len(), false);
                 if !step.terminal && !std::mem::replace(&mut queued[next_state], true) {

@@ -81,7 +81,8 @@ impl Model {
                     .find(|(next, p)| *next >= states || !(0.0..=LARGEST_NUMBER).contains(p))
                 {
                     reject!(
-                        "{}: next state {next} has probability {p}; it must be a state below {states}, with a finite probability that is not negative",
+                        "{}: next state {next} has probability {p}; it must be a state below \
+                         {states}, with a finite probability that is not negative",
                         about()
                     );
                 }

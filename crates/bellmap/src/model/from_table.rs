@@ -73,7 +73,11 @@ impl Model {
             Some(kind) => kind,
             None if stated || options.from_counts => Kind::Model,
             None if single && !rows.have_dead_end(states.len()) => {
-                notes.push("With one row for each state and action, and no dead end, this is a deterministic model.".into());
+                notes.push(
+                    "With one row for each state and action, and no dead end, this is a \
+                     deterministic model."
+                        .into(),
+                );
                 Kind::Model
             }
             None => Kind::Log,

@@ -112,7 +112,8 @@ impl Model {
         let is_recorded = self.kind() == Kind::Log || (shape.observed && is_timed);
         match (lift == Lift::Time && !is_recorded, horizon) {
             (true, None | Some(0)) => reject!(
-                "a model has no clock; give the number of steps in an episode with --horizon (in Python, horizon=...)"
+                "a model has no clock; give the number of steps in an episode with --horizon \
+                 (in Python, horizon=...)"
             ),
             (false, Some(_)) => reject!("a horizon goes only with a potential of time, on a model"),
             _ if is_recorded => self.lift_log(lift),

@@ -119,7 +119,10 @@ impl Policy {
                 }
             }
         }
-        sums.finish("A policy needs one action, or a distribution over actions, in each state that has a choice.")?;
+        sums.finish(
+            "A policy needs one action, or a distribution over actions, in each state that \
+             has a choice.",
+        )?;
         Ok(Self { model: model.clone(), chance })
     }
 

@@ -107,7 +107,8 @@ impl Reward {
             };
             if let Some(state) = (0..dynamics.states()).find(stuck) {
                 reject!(
-                    "{name} forbids every action of state {}; allow one, or remove the state's rows to make it absorbing",
+                    "{name} forbids every action of state {}; allow one, or remove the \
+                     state's rows to make it absorbing",
                     shape.states.get(state)
                 );
             }
@@ -142,7 +143,8 @@ impl Model {
                 }
                 let pair = self.shape.describe_pair(pair);
                 reject!(
-                    "'{strict}' forbids {pair} and '{lenient}' does not; rewards can be compared only on the same actions"
+                    "'{strict}' forbids {pair} and '{lenient}' does not; rewards can be \
+                     compared only on the same actions"
                 );
             }
         }

@@ -237,7 +237,9 @@ impl Columns {
         let numbers = self.rest.iter().filter(|own| own.0.parse::<f64>().is_ok()).count();
         if role == Role::State && numbers > 0 {
             return Error::Input(format!(
-                "there seems to be no header row, since the first row is {}. Add headings that name the columns: state, action and next_state, a probability for a model, and a reward",
+                "there seems to be no header row, since the first row is {}. Add headings \
+                 that name the columns: state, action and next_state, a probability for a \
+                 model, and a reward",
                 self.headings
             ));
         }

@@ -74,4 +74,5 @@ impl Sums {
     }
 }
 
-pub(super) const NORMALIZE_ADVICE: &str = "Look for a missing or repeated row, or rescale them with --normalize (in Python, normalize=True).";
+pub(super) const NORMALIZE_ADVICE: &str = "Look for a missing or repeated row, or rescale them with --normalize (in Python, \
+     normalize=True).";

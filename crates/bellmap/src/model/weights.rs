@@ -52,7 +52,8 @@ impl Model {
             Weights::Column(name) => {
                 let Ok(column) = self.reward(Some(name)) else {
                     reject!(
-                        "the weights must be uniform, probability or a column of numbers, and '{name}' is none of these"
+                        "the weights must be uniform, probability or a column of numbers, and \
+                         '{name}' is none of these"
                     )
                 };
                 self.summed(name, &column.on_rows(&self.shape))?

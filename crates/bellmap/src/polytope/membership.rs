@@ -134,7 +134,8 @@ impl Polytope {
         if let Some((state, implied)) = probe.load(values, tol) {
             let (given, implied) = present::apart(values[state], implied);
             reject!(
-                "no such policy has these values: state {} is not free, and the free states' values make it worth {implied}, not {given}",
+                "no such policy has these values: state {} is not free, and the free states' \
+                 values make it worth {implied}, not {given}",
                 states.get(state)
             );
         }
@@ -143,7 +144,8 @@ impl Polytope {
         let (gap, side) = if low > probe.slack { (low, "least") } else { (high, "most") };
         let (given, reached) = present::apart(value, value + gap);
         reject!(
-            "no policy has these values: given them, state {} is worth at {side} {reached} whatever is done there, not {given}",
+            "no policy has these values: given them, state {} is worth at {side} {reached} \
+             whatever is done there, not {given}",
             states.get(self.free[at])
         )
     }

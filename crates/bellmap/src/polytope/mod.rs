@@ -82,7 +82,8 @@ impl Model {
         if free.is_empty() {
             if options.policy.is_some() {
                 reject!(
-                    "a policy holds the states that are not free, so name the free ones with --free (in Python, free=...)"
+                    "a policy holds the states that are not free, so name the free ones with \
+                     --free (in Python, free=...)"
                 );
             }
             // An absorbing state is worth 0 whatever happens, so it need not take up an axis.

@@ -121,11 +121,13 @@ impl fmt::Display for SampleComparison {
             )?,
             None if self.verdict == Verdict::NotEquivalent => write!(
                 out,
-                "Not equivalent: no positive scale and potential turn the reference into the candidate on these rollouts."
+                "Not equivalent: no positive scale and potential turn the reference into the \
+                 candidate on these rollouts."
             )?,
             None => write!(
                 out,
-                "Indistinguishable: on these rollouts the candidate is {} times the reference plus potential shaping, to a resolution of {}.",
+                "Indistinguishable: on these rollouts the candidate is {} times the reference \
+                 plus potential shaping, to a resolution of {}.",
                 digits(self.scale.unwrap_or(1.0), 3),
                 self.resolution
             )?,

@@ -102,7 +102,8 @@ impl Features {
         let linear = terms.len() - 1;
         if linear > WIDEST {
             reject!(
-                "an observation has {linear} numbers that vary, and the limit is {WIDEST}; pass fewer features of it, such as a network's last layer"
+                "an observation has {linear} numbers that vary, and the limit is {WIDEST}; \
+                 pass fewer features of it, such as a network's last layer"
             );
         }
         let pairs = (0..width.min(64)).flat_map(|sine| (0..sine).map(move |cosine| (cosine, sine)));

@@ -62,7 +62,8 @@ impl Factor {
         });
         let mut rewards = gram.submatrix(len, 0, REWARDS, len).transpose().to_owned();
         let floor = 1e-6 * products[2][2].max(1.0);
-        // The features are nearly dependent. The ridge is the least that rounding allows, and grows until it does.
+        // The features are nearly dependent. The ridge is the least that rounding allows, and grows
+        // until it does.
         let mut ridge = 1e-10;
         let lower = loop {
             (0..len).for_each(|at| gram[(at, at)] += ridge * gram[(at, at)].max(floor));

@@ -86,7 +86,8 @@ pub fn sampled_distances(
         (discount(Some(options.gamma))?, options.draws.max(1).next_multiple_of(GROUPS));
     if !matches!(metric, Metric::Epic | Metric::Dard) {
         reject!(
-            "rewards that are functions take the metric epic or dard; for their values on a log, use compare_samples"
+            "rewards that are functions take the metric epic or dard; for their values on a \
+             log, use compare_samples"
         );
     }
     if rows.min(samples) < 2 || names.len() < 2 {

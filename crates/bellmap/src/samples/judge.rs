@@ -109,7 +109,8 @@ pub fn judge(plan: Plan, fits: &Fits, scores: Scores, resolution: f64) -> Sample
     let held =
         if held_groups.is_empty() { fitted.clone() } else { total(held_groups.iter().copied()) };
     let rows = scores.groups.iter().map(|group| group.rows).sum::<f64>();
-    // A class that goes wild on a rare observation swells both forms alike, and would shrink the distance.
+    // A class that goes wild on a rare observation swells both forms alike, and would shrink the
+    // distance.
     let misfit =
         |level: usize| (held.left[level] + NOTHING.powi(2) * held.given[1]) * held.forms[level][0];
     let level = (0..3).min_by(|&a, &b| misfit(a).total_cmp(&misfit(b))).unwrap_or(0);
@@ -151,18 +152,28 @@ pub fn judge(plan: Plan, fits: &Fits, scores: Scores, resolution: f64) -> Sample
         || plan.features.is_starved
     {
         Some(format!(
-            "{} cannot both fit a potential and test it. Record more: at least 2,000 steps, in 10 episodes, and 20 for each number in an observation.",
+            "{} cannot both fit a potential and test it. Record more: at least 2,000 steps, \
+             in 10 episodes, and 20 for each number in an observation.",
             count(rows as usize, "step")
         ))
     } else if shows_nothing {
-        Some("On these rollouts the reference looks like pure shaping, so they show nothing of what it asks for. Record episodes that reach its goal, with a better policy.".into())
+        Some(
+            "On these rollouts the reference looks like pure shaping, so they show nothing of \
+             what it asks for. Record episodes that reach its goal, with a better policy."
+                .into(),
+        )
     } else if !causes.is_empty() {
         None
     } else if bb <= NOTHING.powi(2) * held.given[1] {
         // The candidate is pure shaping, unless 1e-4 of the reference could hide in its rounding.
         let could_hide =
             1e-8 * aa < NOTHING.powi(2) * held.given[1] || richest < STAYS.powi(2) * poorer;
-        could_hide.then(|| "The candidate looks like pure shaping: it leaves the reference out, or its shaping is so large that the reference does not show. Check that, or shape with a smaller potential.".into())
+        could_hide.then(|| {
+            "The candidate looks like pure shaping: it leaves the reference out, or its \
+             shaping is so large that the reference does not show. Check that, or shape with a \
+             smaller potential."
+                .into()
+        })
     } else if range[1] <= resolution {
         None
     } else if range[0] <= resolution {
@@ -171,7 +182,9 @@ pub fn judge(plan: Plan, fits: &Fits, scores: Scores, resolution: f64) -> Sample
         ))
     } else if inside[2] < STAYS * inside[1] || inside[2] < 0.6 * outside[level] {
         Some(format!(
-            "The distance {shown} may be only a potential that the features miss: on the fitted episodes it falls from {} to {} between {} and {} features. Record more episodes, or pass features that hold the potential.",
+            "The distance {shown} may be only a potential that the features miss: on the \
+             fitted episodes it falls from {} to {} between {} and {} features. Record more \
+             episodes, or pass features that hold the potential.",
             digits(inside[1], 2),
             digits(inside[2], 2),
             grouped(features[1]),
@@ -179,7 +192,8 @@ pub fn judge(plan: Plan, fits: &Fits, scores: Scores, resolution: f64) -> Sample
         ))
     } else if persistence < CANCELS {
         Some(format!(
-            "The distance {shown} cancels along episodes, as shaping does, so it may be only a potential that the features miss. Pass features that hold the potential."
+            "The distance {shown} cancels along episodes, as shaping does, so it may be only \
+             a potential that the features miss. Pass features that hold the potential."
         ))
     } else {
         None

@@ -28,7 +28,8 @@ impl Endless {
         match self.pays {
             true => format!("under '{name}' a loop through state{plural} {states} pays for ever"),
             false => format!(
-                "under '{name}' the total has no limit on a loop through state{plural} {states}, whose rewards cancel"
+                "under '{name}' the total has no limit on a loop through state{plural} \
+                 {states}, whose rewards cancel"
             ),
         }
     }

@@ -65,7 +65,8 @@ impl Model {
                 && let Some((_, state)) = EndComponents::new(dynamics, |_, _| true).members().next()
             {
                 reject!(
-                    "a policy can return to state {} for ever, so at discount 1 a bonus has no limit; use a discount below 1, such as 0.9999",
+                    "a policy can return to state {} for ever, so at discount 1 a bonus has \
+                     no limit; use a discount below 1, such as 0.9999",
                     self.states().get(state)
                 );
             }

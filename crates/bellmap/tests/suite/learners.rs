@@ -2,8 +2,8 @@
 
 use bellmap::{Arrays, LearnOptions, Method, Model, Polytope, Run, Silent};
 
+use crate::case::{Case, Chances, inside};
 use crate::dense;
-use crate::polytope::{Case, Chances, inside};
 use crate::region::dense_case;
 use crate::sketch::*;
 

@@ -1,6 +1,7 @@
 //! The library against independent answers: closed forms, brute force and dense algebra.
 
 mod canonical;
+mod case;
 mod check;
 mod compare;
 mod conservative;

@@ -3,8 +3,8 @@
 use bellmap::{Piece, PolytopeOptions, Region, Silent};
 use rand::RngExt;
 
+use crate::case::{Case, inside};
 use crate::dense;
-use crate::polytope::{Case, inside};
 use crate::sketch::*;
 
 /// Every action can lead anywhere. With `coarse`, numbers are so round that ties are common.

@@ -63,7 +63,8 @@ impl Property {
             }
             Self::CurlFree => "this diamond has curl",
             Self::OptimalityPreserving => {
-                "if each action here leads where it is shown to, these two policies tie without the reward and not with it"
+                "if each action here leads where it is shown to, these two policies tie \
+                 without the reward and not with it"
             }
             Self::DistinguishingActions => "only this one action leads to either of these states",
             Self::DiamondComplete => "no state follows both of these transitions",

@@ -68,7 +68,8 @@ impl Job<'_> {
                 let optimum = uniform.optimum(Goal::ROUNDING, None, self.watch)?;
                 if !crate::linalg::vector::is_finite(&optimum.values) || optimum.endless.is_some() {
                     reject!(
-                        "the uniform policy's total of '{}' has no finite value, and VAL needs one; use a discount below 1",
+                        "the uniform policy's total of '{}' has no finite value, and VAL \
+                         needs one; use a discount below 1",
                         reward.name
                     );
                 }

@@ -49,8 +49,8 @@ impl Hierarchy {
         Ok(Self { rounds, core: Some(Box::new(Conjugate::new(matrix, coarse, is_even))) })
     }
 
-    /// Solves for `x`, with `iterate` to advance the core if there is one. That is told the energy which the
-    /// eliminations have gained.
+    /// Solves for `x`, with `iterate` to advance the core if there is one. That is told the energy
+    /// which the eliminations have gained.
     pub fn solve<T>(
         &mut self,
         rhs: &[f64],
