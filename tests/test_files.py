@@ -44,6 +44,7 @@ def arrow_stream(path):
 WRITERS = {
     "pandas.csv": KILN.to_csv,
     "pandas.csv.gz": KILN.to_csv,
+    "floats.csv": KILN.assign(state=[0, 0, 0, 1, 1, 1], next_state=[0, 0, 1.0, 0, 1, 1]).to_csv,
     "pandas.parquet": KILN.to_parquet,
     "groups.parquet": lambda path: KILN.to_parquet(path, row_group_size=2, compression="gzip"),
     "indexed.parquet": KILN.set_index(["state", "action"]).to_parquet,
@@ -58,6 +59,7 @@ WRITERS = {
     "columns.npz": lambda path: np.savez(path, **{k: np.array(list(v)) for k, v in KILN.items()}),
     "sas.npz": lambda path: np.savez_compressed(path, P=np.asfortranarray(P), R=R),
     "ass.npz": lambda path: np.savez(path, P=P.transpose(1, 0, 2).astype(">f4"), R=R),
+    "words.npz": lambda path: np.savez(path, transitions=P, r=R, seed=3, gamma=[0.9]),
     "pairs.npz": lambda path: np.savez(path, P=P.reshape(6, 2), R=R.ravel()),
 }
 
@@ -96,12 +98,16 @@ def test_a_damaged_file_is_an_error_and_no_panic(name, tmp_path, capfd):
     assert refused > 10 and not capfd.readouterr().err
 
 
-def test_a_square_layout_is_never_guessed(tmp_path):
+def test_what_an_archive_leaves_open_is_never_guessed(tmp_path):
     np.savez(path := tmp_path / "a.npz", P=P[:, :2], R=R[:, :2], gamma=0.9)
     with pytest.raises(ValueError, match="layout"):
         bellmap.load(path)
-    np.savez(path, P=P[:, :2], R=R[:, :2], gamma=0.9, layout="sas")
+    np.savez(path, P=P[:, :2], R=R[:, :2], gamma=0.9, layout="sas", start=1)
     np.testing.assert_allclose(bellmap.load(path).solve().values, VALUES)
+    assert list(bellmap.load(path).start) == [0, 1]
+    np.savez(path, P=P, R=R, gamma=0.9, terminal=[False, True])
+    with pytest.raises(ValueError, match="into a state or out of it"):
+        bellmap.load(path)
 
 
 def test_converted_files_open_in_pandas_unchanged(tmp_path):

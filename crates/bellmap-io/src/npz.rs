@@ -2,9 +2,10 @@
 
 use std::io::{self, BufReader, Cursor, Read};
 
-use bellmap::{Column, Result, Table};
+use bellmap::{Column, Result, Role, Table};
 use npyz::{DType, NpyFile, TypeChar};
 
+use crate::choices::quoted;
 use crate::guard::guarded;
 use crate::{check_room, refuse, unreadable};
 
@@ -116,7 +117,7 @@ fn from_matrices(p: &Array, others: &[&Array], layout: Option<String>) -> Result
     }));
     let layout = match fitting[..] {
         [only] => only,
-        [first, ..] if states == 1 => first,
+        [first, ..] if states <= 1 => first,
         [] => refuse!(
             "P has the shape {:?}, which is not P[s, a, s'], P[a, s, s'] or P[s * A + a, s'] \
              as its layout says",
@@ -137,6 +138,12 @@ fn from_matrices(p: &Array, others: &[&Array], layout: Option<String>) -> Result
         table.push(heading, Column::Integers(entries.iter().map(|at| at[k] as i64).collect()));
     }
     for array in [p].iter().chain(others) {
+        if Role::of(&array.name) == Role::Terminal && array.shape == [states] {
+            refuse!(
+                "array '{}' may mean ending on the way into a state or out of it; lay it out like P",
+                array.name
+            );
+        }
         let strides = match (&array.shape[..], &array.strides[..]) {
             _ if std::ptr::eq(*array, p) => strides,
             (shape, &[s, a]) if shape == size => [s, a, 0],
@@ -150,8 +157,8 @@ fn from_matrices(p: &Array, others: &[&Array], layout: Option<String>) -> Result
             })?,
         };
         let heading = match array.name.as_str() {
-            "P" | "T" => "probability",
-            "R" => "reward",
+            _ if std::ptr::eq(*array, p) => "probability",
+            "R" | "r" => "reward",
             "start" => "start_probability",
             other => other,
         };
@@ -164,15 +171,22 @@ fn from_matrices(p: &Array, others: &[&Array], layout: Option<String>) -> Result
     Ok(table)
 }
 
-pub fn read(bytes: &[u8]) -> Result<Table> {
-    let arrays = guarded(|| arrays(bytes))?;
-    let scalar = |names: &[&str]| {
-        arrays.iter().find(|array| array.shape.is_empty() && names.contains(&array.name.as_str()))
+pub fn read(bytes: &[u8]) -> Result<(Table, Vec<String>)> {
+    let is_setting = |array: &Array| {
+        array.shape.is_empty()
+            || (array.shape == [1] && ["gamma", "discount"].contains(&&*array.name))
     };
-    let (matrices, others): (Vec<_>, Vec<_>) = arrays
-        .iter()
-        .filter(|array| !array.shape.is_empty())
-        .partition(|array| array.shape.len() > 1 && ["P", "T"].contains(&array.name.as_str()));
+    let (mut settings, arrays): (Vec<_>, Vec<_>) =
+        guarded(|| arrays(bytes))?.into_iter().partition(is_setting);
+    let mut scalar = |names: &[&str]| {
+        let at = settings.iter().position(|array| names.contains(&&*array.name))?;
+        Some(settings.remove(at))
+    };
+    let (matrices, others): (Vec<_>, Vec<_>) =
+        arrays.iter().partition(|array| match &*array.name {
+            "P" | "T" => array.shape.len() > 1,
+            name => array.shape.len() == 3 && ["p", "transitions"].contains(&name),
+        });
     let mut table = match matrices.first() {
         Some(p) => {
             from_matrices(p, &others, scalar(&["layout"]).map(|array| array.cells.cell(0).into()))?
@@ -202,5 +216,17 @@ pub fn read(bytes: &[u8]) -> Result<Table> {
     if let Some(gamma) = scalar(&["gamma", "discount"]) {
         table.push("model_discount", Column::Numbers(vec![gamma.numbers()?[0]; table.rows()]));
     }
-    Ok(table)
+    if let Some(start) = scalar(&["start"]) {
+        let states = table.columns.iter().find(|own| Role::of(&own.0) == Role::State);
+        let is_start = |row| states.is_some_and(|own| own.1.cell(row) == start.cells.cell(0));
+        let chances = (0..table.rows()).map(|row| f64::from(is_start(row))).collect();
+        table.push("start_probability", Column::Numbers(chances));
+    }
+    Ok((
+        table,
+        settings
+            .iter()
+            .map(|own| format!("Left out the single value {}.", quoted(&own.name)))
+            .collect(),
+    ))
 }

@@ -95,7 +95,7 @@ impl Source {
             Format::Parquet | Format::ArrowFile | Format::ArrowStream => {
                 return columnar::read(input, headings, sink).map(|()| Vec::new());
             }
-            Format::Npz => (npz::read(&input.bytes()?)?, Vec::new()),
+            Format::Npz => npz::read(&input.bytes()?)?,
             Format::Cassandra => cassandra::read(&input.text()?, observer)?,
             Format::Drn => drn::read(&input.text()?, observer)?,
             Format::Explicit => explicit::read(&input.text()?, &self.path, observer)?,

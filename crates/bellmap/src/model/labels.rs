@@ -59,6 +59,16 @@ impl Labels {
         if columns.iter().all(Result::is_ok) {
             return Self::of_integers(columns.map(Result::unwrap_or_default));
         }
+        // One column of integers that went through floats, as pandas does with a gap, joins the others.
+        if columns.iter().any(Result::is_ok) {
+            let whole = |word: &str| plain_integer(word.strip_suffix(".0")?);
+            let integers = columns.each_ref().map(|own| {
+                own.as_ref().map_or_else(|text| text.parse(whole).ok(), |all| Some(all.clone()))
+            });
+            if integers.iter().all(Option::is_some) {
+                return Self::of_integers(integers.map(Option::unwrap_or_default));
+            }
+        }
         let mut words = Words::default();
         let codes = columns.map(|column| {
             let text =

@@ -66,7 +66,7 @@ impl Role {
             "modelminimize" => Self::Minimize,
             "idoutcome" => Self::Outcome,
             "episode" | "step" | "truncated" => Self::Time,
-            "" | "unnamed0" | "indexlevel0" => Self::Index,
+            "" | "unnamed0" | "unnamed01" | "unnamed02" | "indexlevel0" => Self::Index,
             _ => Self::Other,
         }
     }

@@ -31,7 +31,10 @@ impl Text {
     }
 
     /// Every cell as `parse` reads it, or the first row that it cannot read.
-    fn parse<T: Copy>(&self, parse: impl Fn(&str) -> Option<T>) -> Result<Vec<T>, usize> {
+    pub(super) fn parse<T: Copy>(
+        &self,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Vec<T>, usize> {
         let parsed: Vec<_> = self.words().map(parse).collect();
         self.codes.iter().enumerate().map(|(row, &code)| parsed[code as usize].ok_or(row)).collect()
     }
