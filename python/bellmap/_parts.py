@@ -54,6 +54,10 @@ class Log:
     def __init__(self, arrays: dict[str, Any], features: Features, first_row: int = 0) -> None:
         self.arrays, self.features, self.first_row = arrays, features, first_row
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # What is cached would double the bytes, and may arrive misaligned.
+        return Log, (self.arrays, self.features, self.first_row)
+
     @classmethod
     def of(cls, given: tuple[Any, ...], features: Features) -> "Log":
         named = zip(_NAMES + _OPTIONAL, given, strict=True)
@@ -136,9 +140,9 @@ class Log:
         return whole
 
 
-def _summed(tables: list[Any]) -> Columns:
-    columns = [table if isinstance(table, list) else columns_of(table) for table in tables]
-    return columns_of(dict(_core.summed(columns)))
+def _summed(tables: list[Any]) -> dict[str, Any]:
+    # Arrays that crossed a network may be misaligned, so even our own are read as any table is.
+    return dict(_core.summed([columns_of(table) for table in tables]))
 
 
 def summed(parts: Any) -> Columns:
@@ -146,9 +150,8 @@ def summed(parts: Any) -> Columns:
     if is_dask(parts):
         from dask.delayed import delayed
 
-        rows: Columns = _tree([delayed(_summed)([part]) for part in parts.to_delayed()], _summed)
-        return rows
-    rows = []
+        return columns_of(_tree([delayed(_summed)([part]) for part in parts.to_delayed()], _summed))
+    rows: dict[str, Any] = {}
     for part in parts:
         rows = _summed([rows, _summed([part])])
-    return rows
+    return columns_of(rows)
