@@ -91,7 +91,7 @@ fn each_fault_names_its_place_and_cause() {
         (format!("{HEAD} a,x,a,1.2,0 a,x,b,-0.2,0"), &["row 1", "-0.2"]),
         (format!("{HEAD} a,x,a,1,1e300"), &["row 0", "1e100"]),
         (format!("{HEAD} a,,a,1,0"), &["row 0", "action is empty"]),
-        (format!("{HEAD} 1,x,1.0,1,0"), &["'1' and '1.0'"]),
+        (format!("{HEAD} 1,x,1.0,1,0 a,x,a,1,0"), &["'1' and '1.0'"]),
         (format!("{HEAD},terminal a,x,a,1,0,maybe"), &["terminal is 'maybe'"]),
         (format!("{HEAD},done a,x,a,1,0,1"), &["'done'", "time limits"]),
         (format!("{HEAD},reward a,x,a,1,0,1"), &["mean the same"]),
