@@ -167,7 +167,7 @@ def test_a_log_of_observations_on_the_command_line(form, tmp_path):
     if form == "columns.csv":
         pd.DataFrame(log).assign(
             x=here[:, 0], y=here[:, 1], next_x=there[:, 0], next_y=there[:, 1]
-        ).to_csv(path)
+        ).rename(columns=lambda name: name.upper().replace("_", " ")).to_csv(path)
         names = ["x,y", "next_*"]
     elif form == "arrays.npz":
         np.savez(path, obs=here, next_obs=there, **log)

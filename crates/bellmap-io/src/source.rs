@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bellmap::{
     Model, ModelOptions, Observer, Pass, Result, Role, Rollouts, SampleColumns, Summary, Table,
-    Tally,
+    Tally, loose,
 };
 
 use crate::input::{Format, Input};
@@ -39,8 +39,8 @@ impl Headings<'_> {
     /// Whether a row of cells is the one that holds the headings.
     pub fn are(&self, cells: &[String]) -> bool {
         let is_known = |cell: &String| {
-            self.landmark.map_or(Role::of(cell) == Role::State, |own| own == cell)
-                || self.renamed.iter().any(|own| own.1.to_lowercase() == cell.to_lowercase())
+            self.landmark.map_or(Role::of(cell) == Role::State, |own| loose(own) == loose(cell))
+                || self.renamed.iter().any(|own| loose(&own.1) == loose(cell))
         };
         cells.len() > 1 && cells.iter().any(is_known)
     }
@@ -49,9 +49,8 @@ impl Headings<'_> {
         let mut headings = given.to_vec();
         for (name, heading) in self.renamed {
             let exact = given.iter().position(|own| own == heading);
-            let alike = Vec::from_iter(
-                (0..given.len()).filter(|&at| given[at].to_lowercase() == heading.to_lowercase()),
-            );
+            let alike =
+                Vec::from_iter((0..given.len()).filter(|&at| loose(&given[at]) == loose(heading)));
             let Some(at) = exact.or((alike.len() == 1).then(|| alike[0])) else {
                 refuse!(
                     "there is no column '{heading}' to read as '{name}'; the headings are {}",

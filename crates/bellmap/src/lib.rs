@@ -56,7 +56,7 @@ pub use error::{Error, Outcome, Result};
 pub use learn::{Field, LearnOptions, Method, Run};
 pub use model::{
     Arrays, Column, Explored, Kind, Label, Labels, Lift, Lifted, LiftedState, MOST_ROWS, Model,
-    ModelOptions, Places, Policy, Role, Step, Table, Tally, Text, Tour, Weights, discount,
+    ModelOptions, Places, Policy, Role, Step, Table, Tally, Text, Tour, Weights, discount, loose,
 };
 pub use observer::{Observer, Progress, Silent};
 pub use parallel::pool as thread_pool;

@@ -35,7 +35,7 @@ pub use lift::{Lift, Lifted, LiftedState};
 pub use policy::Policy;
 pub(crate) use reward::Reward;
 pub(crate) use roles::{Columns, LARGEST_NUMBER};
-pub use roles::{MOST_ROWS, Role};
+pub use roles::{MOST_ROWS, Role, loose};
 use rows::Rows;
 pub use table::{Column, Places, Table, Text};
 pub use tally::Tally;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::roles::{LARGEST_NUMBER, bare};
+use super::roles::{LARGEST_NUMBER, bare, loose};
 use super::{Column, Model, Part, Shape};
 use crate::error::reject;
 use crate::solve::Payoff;
@@ -170,10 +170,10 @@ impl Model {
     /// the only one there is.
     pub(crate) fn reward(&self, name: Option<&str>) -> Result<&Arc<Reward>> {
         let wanted = name.unwrap_or("reward");
-        let plain = |name: &str| name.replace([' ', '_'], "").to_lowercase();
+
         let is_meant = |heading: &str| match wanted {
             "reward" => bare(heading) == wanted,
-            _ => plain(heading) == plain(wanted),
+            _ => loose(heading) == loose(wanted),
         };
         let exact = self.rewards.iter().find(|reward| reward.name == wanted);
         let alike = Vec::from_iter(self.rewards.iter().filter(|reward| is_meant(&reward.name)));

@@ -46,6 +46,11 @@ pub(super) fn bare(heading: &str) -> String {
     heading.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
+/// A heading as it is compared where none matches exactly: in lower case, with no blanks or `_`.
+pub fn loose(heading: &str) -> String {
+    heading.replace([' ', '_'], "").to_lowercase()
+}
+
 impl Role {
     /// The role of a heading, whatever its case and spacing.
     pub fn of(heading: &str) -> Self {

@@ -3,7 +3,7 @@
 use super::{Pass, Steps, Summary};
 use crate::error::reject;
 use crate::model::Columns;
-use crate::{Column, Observer, Result, Table};
+use crate::{Column, Observer, Result, Table, loose};
 
 /// Which columns hold what. `terminal`, `truncated` and `episode` go by their own headings.
 #[derive(Clone, Debug, Default)]
@@ -61,6 +61,11 @@ fn numbers(columns: &Columns, heading: &str, column: &Column) -> Result<(Vec<f64
 fn gather(columns: &Columns, patterns: &[String], taken: &[String]) -> Result<(Vec<f64>, usize)> {
     let mut parts = Vec::new();
     for pattern in patterns {
+        let is_exact = columns.rest.iter().any(|own| matches(pattern, &own.0));
+        let matches = |pattern: &str, heading: &str| match is_exact {
+            true => matches(pattern, heading),
+            false => matches(&loose(pattern), &loose(heading)),
+        };
         // With "obs*" and "obs_next*", the longer pattern has the better claim.
         let is_own = |heading: &str| {
             matches(pattern, heading)
