@@ -11,7 +11,6 @@ use serde::Serialize;
 use crate::arguments::{Command, Convert, Solve};
 use crate::console::Console;
 use crate::job::Job;
-use crate::options::Start;
 use crate::{Status, geometry};
 
 pub fn run(command: &Command, console: &Console) -> Result<Status> {
@@ -143,10 +142,4 @@ fn solve(args: &Solve, console: &Console) -> Result<Status> {
         return job.outcome((detailed, shortfall), |detailed| Ok(detailed.actions.to_table()));
     }
     job.outcome((solution, shortfall), |solution| Ok(solution.to_table()))
-}
-
-impl Start {
-    pub fn of(&self, model: Model) -> Result<Model> {
-        self.start.as_ref().map_or(Ok(model.clone()), |state| model.with_start(state))
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use bellmap::Lift;
+use bellmap::{Lift, Model};
 use clap::{Args, ValueEnum};
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -50,6 +50,12 @@ pub struct Start {
     /// Start every episode here [default: the table's start, else any state that has rows]
     #[arg(long, value_name = "STATE", allow_negative_numbers = true)]
     pub start: Option<String>,
+}
+
+impl Start {
+    pub fn of(&self, model: Model) -> bellmap::Result<Model> {
+        self.start.as_ref().map_or(Ok(model.clone()), |state| model.with_start(state))
+    }
 }
 
 #[derive(Args)]

@@ -195,12 +195,9 @@ impl CanonicalForm {
         let left =
             graph.edges().filter(|&(t, ..)| merged[t].is_finite() && merged[t].abs() > rounding);
         let mut support: Vec<_> = left
-            .map(|(t, state, next)| Transition {
-                state,
-                action: graph.action[graph.dynamics.matrix.row_of(t)] as usize,
-                next_state: named[t] as usize,
-                terminal: next == graph.states(),
-                reward: merged[t],
+            .map(|(t, state, _)| {
+                let pair = graph.dynamics.matrix.row_of(t);
+                Transition::of(graph, (state, pair, t), named[t], merged[t])
             })
             .collect();
         // Entries that differ only by rounding keep their order.

@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use serde::{Serialize, Serializer};
 
 use crate::error::reject;
+use crate::model::Graph;
 use crate::present::{self, Number};
 use crate::{Label, Labels, Model, Result};
 
@@ -42,23 +43,24 @@ impl Model {
             .all_pairs()
             .flat_map(|(state, pair)| matrix.range(pair).map(move |t| (state, pair, t)));
         Ok(places.map(move |(state, pair, t)| {
-            let (action, terminal) =
-                (graph.action[pair] as usize, graph.successors()[t] as usize == graph.states());
-            (
-                Transition {
-                    state,
-                    action,
-                    next_state: named[t] as usize,
-                    terminal,
-                    reward: reward[t],
-                },
-                matrix.all_values()[t],
-            )
+            (Transition::of(graph, (state, pair, t), named[t], reward[t]), matrix.all_values()[t])
         }))
     }
 }
 
 impl Transition {
+    /// Transition `t` of a state's pair. `named` is its next state, even where the episode ends.
+    pub(crate) fn of(
+        graph: &Graph,
+        (state, pair, t): (usize, usize, usize),
+        named: u32,
+        reward: f64,
+    ) -> Self {
+        let (action, terminal) =
+            (graph.action[pair] as usize, graph.successors()[t] as usize == graph.states());
+        Self { state, action, next_state: named as usize, terminal, reward }
+    }
+
     /// Its state, action, next state, and reward to some digits, as a row of a table.
     pub fn cells(&self, model: &Model, digits: usize) -> Vec<String> {
         let labels = [

@@ -47,20 +47,13 @@ impl Model {
     pub(crate) fn transition(&self, part: &Part, t: usize, reward: f64) -> Transition {
         let (own, whole) = (&part.graph.dynamics, &self.shape.graph.dynamics);
         let pair = own.matrix.row_of(t);
-        let (next, terminal) = (
-            part.graph.successors()[t] as usize,
-            part.graph.successors()[t] as usize == own.states(),
-        );
         let in_whole =
             whole.matrix.range(part.whole_pair(pair)).start + t - own.matrix.range(pair).start;
-        let next_state = if terminal { self.shape.next_states()[in_whole] as usize } else { next };
-        Transition {
-            state: own.state_of(pair),
-            action: part.graph.action[pair] as usize,
-            next_state,
-            terminal,
-            reward,
-        }
+        let named = match part.graph.successors()[t] {
+            end if end as usize == own.states() => self.shape.next_states()[in_whole],
+            next => next,
+        };
+        Transition::of(&part.graph, (own.state_of(pair), pair, t), named, reward)
     }
 }
 

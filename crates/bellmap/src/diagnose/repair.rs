@@ -70,9 +70,8 @@ impl Comparison {
                 rest.norm,
             ];
             let listed = super::search::largest(&rest.canonical, LISTED).into_iter();
-            let listed = listed.filter(|&t| {
-                rest.canonical[t].abs() > 1e-9 * crate::linalg::vector::largest(&candidate)
-            });
+            let least = 1e-9 * crate::linalg::vector::largest(&candidate);
+            let listed = listed.filter(|&t| rest.canonical[t].abs() > least);
             let worst = listed.map(|t| model.transition(&part, t, rest.canonical[t])).collect();
             // A log's potential can overflow where it dangles, though its gradient does not.
             let shaping = part.widen(
