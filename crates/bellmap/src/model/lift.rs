@@ -88,7 +88,8 @@ impl Builder {
         }
         table.push("terminal", Column::Flags(self.terminal));
         let options = ModelOptions { kind: Some(kind), ..Default::default() };
-        let lifted = Model::from_table(table, model.gamma, &options)?;
+        let lifted =
+            Model { minimize: model.minimize, ..Model::from_table(table, model.gamma, &options)? };
         Ok(Lifted {
             model: lifted,
             states: self.keys.into_iter().map(|(state, _)| state).collect(),

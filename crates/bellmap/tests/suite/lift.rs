@@ -229,3 +229,19 @@ fn labels_that_would_read_alike_stay_apart() {
     let labels: Vec<_> = lifted.model.states().iter().map(|label| label.to_string()).collect();
     assert_eq!(labels, [r#"("a, b", c)"#, r#"(a, "b, c")"#]);
 }
+
+#[test]
+fn a_lifted_model_keeps_its_costs() {
+    let mut table = Table::default();
+    for (heading, labels) in
+        [("state", ["a", "a"]), ("action", ["x", "y"]), ("next_state", ["a", "a"])]
+    {
+        table.push(heading, Column::text(labels));
+    }
+    table.push("cost", Column::Numbers(vec![1.0, 9.0]));
+    table.push("model_minimize", Column::Flags(vec![true; 2]));
+    let model = Model::from_table(table, 0.5, &Default::default()).unwrap();
+    let lifted = model.lift(Lift::Time, Some(2)).unwrap().model;
+    let solution = lifted.solve(&Default::default(), &Silent).unwrap().converged().unwrap();
+    assert!((solution.values()[0] - 1.5).abs() < 1e-9, "{:?}", solution.values());
+}
