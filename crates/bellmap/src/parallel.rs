@@ -70,12 +70,23 @@ pub fn map<T: Send, R: Send>(
     tasks: impl Iterator<Item = T>,
     job: impl Fn(T) -> R + Sync + Send,
 ) -> Vec<R> {
-    let tasks: Vec<T> = tasks.collect();
-    if tasks.len() >= 4 && in_pool() {
-        tasks.into_par_iter().map(job).collect()
-    } else {
-        tasks.into_iter().map(job).collect()
+    let (tasks, job): (Vec<T>, &(dyn Fn(T) -> R + Sync)) = (tasks.collect(), &job);
+    if tasks.len() < 4 || !in_pool() {
+        return tasks.into_iter().map(job).collect();
     }
+    let mut slots = Vec::from_iter(tasks.into_iter().map(|task| (Some(task), None)));
+    let steps = slots.iter_mut().map(|(task, result)| move || *result = task.take().map(job));
+    let mut steps = Vec::from_iter(steps);
+    run(Vec::from_iter(steps.iter_mut().map(|step| step as Step)));
+    drop(steps);
+    slots.into_iter().filter_map(|slot| slot.1).collect()
+}
+
+type Step<'a> = &'a mut (dyn FnMut() + Send);
+
+/// It has no type parameters, so that rayon's machinery is compiled once and not for each job.
+fn run(steps: Vec<Step>) {
+    steps.into_par_iter().for_each(|step| step());
 }
 
 /// Cuts consecutive parts of the given lengths off `items`.
