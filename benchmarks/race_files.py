@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 import pyarrow.parquet
 import scipy.sparse
@@ -20,10 +21,12 @@ import families
 from timing import ROOT, native_program, run_program
 
 GAMMA = 0.99
-MODELS = {
-    "garnet": lambda: families.garnet(500_000, 4, 5),
-    "grid": lambda: families.grid(914, gamma=GAMMA),
-    "forest": lambda: families.forest(3_333_334, gamma=GAMMA),
+TABLES = {
+    "garnet": lambda: table_of(families.garnet(500_000, 4, 5)),
+    "grid": lambda: table_of(families.grid(914, gamma=GAMMA)),
+    "forest": lambda: table_of(families.forest(3_333_334, gamma=GAMMA)),
+    "shuffled": lambda: TABLES["garnet"]().take(np.random.default_rng(0).permutation(10**7)),
+    "named": lambda: named(TABLES["garnet"]()),
 }
 
 
@@ -32,6 +35,24 @@ def table_of(problem):
     state, action = np.divmod(P.row, actions)
     columns = state, action, P.col, P.data, problem.R.ravel()[P.row]
     return pa.table(columns, names=["state", "action", "next_state", "probability", "reward"])
+
+
+def named(table):
+    """The table with text for labels."""
+    for at, prefix in enumerate("sas"):
+        words = pyarrow.compute.binary_join_element_wise(prefix, table[at].cast("string"), "")
+        table = table.set_column(at, table.column_names[at], words)
+    return table
+
+
+def numbered(table):
+    """The table with integers for labels, in order of appearance."""
+    if table["state"].type == pa.string():
+        states, actions = (pyarrow.compute.unique(table[name]) for name in ("state", "action"))
+        for at, labels in enumerate([states, actions, states]):
+            codes = pyarrow.compute.index_in(table[at], labels)
+            table = table.set_column(at, table.column_names[at], codes)
+    return table
 
 
 def peer(path):
@@ -49,7 +70,7 @@ def peer(path):
     solve(table_of(families.garnet(10, 4, 5)))
     began = time.perf_counter()
     read = pyarrow.csv.read_csv if path.endswith(".csv") else pyarrow.parquet.read_table
-    print(solve(read(path))[0], time.perf_counter() - began)
+    print(solve(numbered(read(path)))[0], time.perf_counter() - began)
 
 
 def race(program, name, path, rows):
@@ -57,10 +78,12 @@ def race(program, name, path, rows):
     printed, seconds, megabytes = min(runs, key=lambda run: run[1])
     runs = [run_program(sys.executable, __file__, path) for _ in range(3)]
     value, theirs = min((list(map(float, run[0].split())) for run in runs), key=lambda run: run[1])
-    first = next(line.split() for line in printed.splitlines() if line.startswith("  0 "))
+    first = next(
+        line.split() for line in printed.splitlines() if line.startswith(("  0 ", "  s0 "))
+    )
     assert np.isclose(float(first[-1]), value, rtol=1e-4, atol=1e-5), (first, value)
     print(
-        f"{name:<7} {path.suffix:<9} {rows:,} rows: {seconds:.2f} s, "
+        f"{name:<8} {path.suffix:<9} {rows:,} rows: {seconds:.2f} s, "
         f"{megabytes * 2**20 / rows:.0f} B a row | peer {theirs:.2f} s, "
         f"{runs[0][2] * 2**20 / rows:.0f} B a row | {theirs / seconds:.1f}x",
         flush=True,
@@ -73,8 +96,8 @@ def main():
     seconds = statistics.median(run_program(program, *small)[1] for _ in range(21))
     print(f"a small file: {1000 * seconds:.1f} ms")
     with tempfile.TemporaryDirectory() as folder:
-        for name, make in MODELS.items():
-            table = table_of(make())
+        for name, make in TABLES.items():
+            table = make()
             pyarrow.csv.write_csv(table, text := Path(folder, "model.csv"))
             pyarrow.parquet.write_table(table, packed := Path(folder, "model.parquet"))
             for path in text, packed:

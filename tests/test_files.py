@@ -45,6 +45,7 @@ WRITERS = {
     "pandas.csv": KILN.to_csv,
     "pandas.csv.gz": KILN.to_csv,
     "floats.csv": KILN.assign(state=[0, 0, 0, 1, 1, 1], next_state=[0, 0, 1.0, 0, 1, 1]).to_csv,
+    "aligned.txt": KILN.to_string,
     "pandas.parquet": KILN.to_parquet,
     "groups.parquet": lambda path: KILN.to_parquet(path, row_group_size=2, compression="gzip"),
     "indexed.parquet": KILN.set_index(["state", "action"]).to_parquet,
@@ -96,6 +97,28 @@ def test_a_damaged_file_is_an_error_and_no_panic(name, tmp_path, capfd):
         except ValueError:
             refused += 1
     assert refused > 10 and not capfd.readouterr().err
+
+
+def test_a_folder_of_parquet_files_is_one_table(tmp_path):
+    (parts := tmp_path / "parts").mkdir()
+    (parts / "_SUCCESS").touch()
+    indexed = KILN.rename_axis("__null_dask_index__")
+    for row in range(6):
+        indexed[row : row + 1].to_parquet(parts / f"part.{row + 7}.parquet", index=True)
+    model = bellmap.load(parts, gamma=0.9)
+    assert model.rewards == ["reward"] and list(model.table["reward"]) == list(KILN.reward)
+
+    table = KILN.replace({"hot": "very hot/50%"}).rename(columns={"state": "from"})
+    table.to_parquet(tmp_path / "pandas", partition_cols=["from", "action"])
+    pl.from_pandas(table).write_parquet(tmp_path / "polars", partition_by="from")
+    for name in "pandas", "polars":
+        model = bellmap.load(tmp_path / name, gamma=0.9, columns={"state": "from"})
+        assert model.states == ["cold", "very hot/50%"]
+        np.testing.assert_allclose(model.solve().values, VALUES)
+
+    KILN.to_csv(parts / "notes.csv")
+    with pytest.raises(ValueError, match=r"notes\.csv is none"):
+        bellmap.load(parts, gamma=0.9)
 
 
 def test_what_an_archive_leaves_open_is_never_guessed(tmp_path):

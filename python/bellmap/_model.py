@@ -37,9 +37,10 @@ def load(
 ) -> "Model":
     """Read CSV, Parquet, Arrow, `.npz`, `.mdp`, `.pomdp`, `.drn` or `.tra`, perhaps gzipped.
 
-    `gamma` overrides the file's own discount. `columns` maps a name to the file's heading for it,
-    as in `{"state": "from"}`. `sum_rows` sums a long log as it is read, so that its rows need not
-    fit in memory. The other options are those of `Model.from_table`.
+    A folder of Parquet files is one table. `gamma` overrides the file's own discount. `columns`
+    maps a name to the file's heading for it, as in `{"state": "from"}`. `sum_rows` sums a long log
+    as it is read, so that its rows need not fit in memory. The other options are those of
+    `Model.from_table`.
     """
     reading = {"gamma": gamma, "kind": kind, "normalize": normalize, "from_counts": from_counts}
     return Model(_core.Model.load(path, reading, list((columns or {}).items()), sum_rows))

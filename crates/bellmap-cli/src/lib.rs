@@ -1,6 +1,7 @@
 //! The `bellmap` command line, as a function, so that the native program and the Python package's
 //! are the same code.
 
+mod allocator;
 mod arguments;
 mod commands;
 mod compare;
@@ -14,6 +15,7 @@ use std::ffi::OsString;
 use bellmap::Error;
 use clap::Parser;
 
+pub use allocator::HugePages;
 use arguments::Arguments;
 use console::Console;
 

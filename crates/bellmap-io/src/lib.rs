@@ -15,6 +15,7 @@ mod columnar;
 mod delimited;
 mod drn;
 mod explicit;
+mod folder;
 mod formula;
 mod guard;
 mod input;

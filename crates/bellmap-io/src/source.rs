@@ -8,12 +8,15 @@ use bellmap::{
 };
 
 use crate::input::{Format, Input};
-use crate::{about, cassandra, columnar, delimited, drn, explicit, npz, refuse, unreadable};
+use crate::{
+    about, cassandra, columnar, delimited, drn, explicit, folder, npz, refuse, unreadable,
+};
 
 /// Takes a file's rows, some at a time.
 pub type Sink<'a> = &'a mut dyn FnMut(Table) -> Result<()>;
 
-/// A file of any format, perhaps gzipped, and how to read it. The path `-` is standard input.
+/// A file of any format, perhaps gzipped, or a folder of Parquet files, and how to read it. The path
+/// `-` is standard input.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Source {
@@ -62,6 +65,11 @@ impl Headings<'_> {
         Ok(headings)
     }
 
+    /// For a reader whose tables are renamed afterwards.
+    pub fn unrenamed(self) -> Self {
+        Self { renamed: &[], ..self }
+    }
+
     /// Renames a table's columns.
     pub fn apply(&self, mut table: Table) -> Result<Table> {
         let renamed =
@@ -84,8 +92,11 @@ impl Source {
         observer: &dyn Observer,
         sink: Sink,
     ) -> Result<Vec<String>> {
-        let (input, headings) =
-            (Input::open(&self.path, observer)?, Headings { renamed: &self.columns, landmark });
+        let headings = Headings { renamed: &self.columns, landmark };
+        if self.path != *"-" && self.path.is_dir() {
+            return folder::read(&self.path, headings, observer, sink).map(|()| Vec::new());
+        }
+        let input = Input::open(&self.path, observer)?;
         let (table, notes) = match input.format {
             Format::Delimited => {
                 return delimited::read(input.reader, headings, &input.meter, sink)
@@ -167,7 +178,8 @@ impl Rollouts for RolloutFile {
             if !self.kept.is_empty() {
                 return self.kept.iter().cloned().try_for_each(&mut add);
             }
-            let (mut waiting, is_pipe) = (Table::default(), !self.source.path.is_file());
+            let path = &self.source.path;
+            let (mut waiting, is_pipe) = (Table::default(), !path.is_file() && !path.is_dir());
             let mut hand_over = |part: Table| {
                 self.kept.extend(is_pipe.then(|| part.clone()));
                 add(part)

@@ -19,6 +19,9 @@ fn read(bytes: &[u8]) -> bellmap::Result<String> {
 
 #[test]
 fn other_ways_to_save_a_file_read_the_same() {
+    let numbered = |index: [&str; 4]| -> String {
+        CLEAN.lines().zip(index).map(|(line, index)| format!("{index}{line}\n")).collect()
+    };
     let texts = [
         format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
         CLEAN.replace('\n', "\r"),
@@ -31,12 +34,19 @@ fn other_ways_to_save_a_file_read_the_same() {
         CLEAN.replace("café,", "\"café\",").replace(',', ", "),
         CLEAN.replace("next_state", "state'").replace("\n007", "\n# at last, a comment\n007"),
         CLEAN.replace(',', "|"),
-        format!("My model\n\n{CLEAN}\n,,,,\n"),
+        CLEAN.replace("0.5", "50%").replace("\n007", "\n#note\n007"),
+        CLEAN.replace(',', ";").replace("0.5", "50,0 %").replace('.', ","),
         CLEAN
-            .lines()
-            .zip(["", "0", "1", "2"])
-            .map(|(line, index)| format!("{index},{line}\n"))
-            .collect(),
+            .replace(",wait,007", ",\"wa\"it,007")
+            .replace("café", "\"café\"")
+            .replace('\n', "\r\n"),
+        CLEAN.replace(',', "   ").replace('\n', " \r\n  "),
+        format!("# {}# what NumPy calls a footer, of some length", CLEAN.replace(',', " ")),
+        numbered(["", "\"1\" ", "\"2\" ", "\"3\" "]).replace(',', " "),
+        numbered([" ", "0 ", "1 ", "2 "]).replace(',', " "),
+        numbered(["", "1,", "2,", "3,"]).replace(',', "\t"),
+        format!("My model\n\n{CLEAN}\n,,,,\n"),
+        numbered([",", "0,", "1,", "2,"]),
     ];
     let utf16 = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let latin1 = CLEAN.chars().map(|c| c as u8).collect();
@@ -66,6 +76,9 @@ fn a_fault_names_its_line_whatever_stands_above_it() {
 fn what_is_ambiguous_is_refused() {
     for (text, words) in [
         (CLEAN.replace("1.5", "1,5"), "line 2 has 6 cells"),
+        (CLEAN.replace(',', " ").replace("wait", "wait here"), "line 2 has 6 cells"),
+        ("state,action,next_state,reward\n0,a,1,0,5\n1,a,0,1,5".into(), "line 2 has 5 cells"),
+        ("state;action;next_state;reward;\n0;a;1;0;7\n1;a;0;1;7".into(), "line 2 has 5 cells"),
         (CLEAN.replace(",-2", ""), "line 3 has 4 cells"),
         (CLEAN.replace("-2", ""), "line 3 (state café, action wait): reward is empty"),
         (CLEAN.replace(',', ";").replace("0.5", "0,5"), "one decimal mark"),

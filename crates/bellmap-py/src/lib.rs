@@ -11,6 +11,9 @@ mod polytope;
 mod samples;
 mod signals;
 
+#[global_allocator]
+static ALLOCATOR: bellmap_cli::HugePages = bellmap_cli::HugePages;
+
 /// Private to the `bellmap` package.
 #[pyo3::pymodule]
 mod _core {

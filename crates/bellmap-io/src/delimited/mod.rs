@@ -99,6 +99,24 @@ fn find_headings(
     Ok(found)
 }
 
+/// NumPy writes a `#` over no column, and R and pandas write nothing over the rows' numbers.
+fn align(headings: &mut Vec<String>, rows: &[u8], dialect: Dialect) -> Result<()> {
+    let (mut widths, mut numbers) = (Vec::new(), Vec::new());
+    dialect.records(rows, 1, |record, line, _| {
+        widths.push(record.len() - usize::from(record[record.len() - 1].trim_ascii().is_empty()));
+        numbers.push(text_of(&record[0], line).ok().and_then(|cell| cell.parse::<usize>().ok()));
+        Ok(widths.len() < TITLE_ROWS)
+    })?;
+    let counts_from = |first| numbers.iter().zip(first..).all(|(own, at)| *own == Some(at));
+    let are_all = |width| !widths.is_empty() && widths.iter().all(|&own| own == width);
+    if are_all(headings.len() + 1) && (counts_from(0) || counts_from(1)) {
+        headings.insert(0, String::new());
+    } else if dialect.is_spaced() && headings[0] == "#" && widths.first() < Some(&headings.len()) {
+        headings.remove(0);
+    }
+    Ok(())
+}
+
 pub fn read(input: impl Read, known: Headings, meter: &Meter, sink: Sink) -> Result<()> {
     let (sample, input) = peek(input, BLOCK)?;
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
@@ -137,7 +155,11 @@ pub fn read(input: impl Read, known: Headings, meter: &Meter, sink: Sink) -> Res
         let found = sniffer
             .quote(csv_nose::Quote::Some(b'"'))
             .sniff_bytes(&sample[..sample.len().min(SAMPLE)]);
-        found.map_or(b',', |found| found.dialect.delimiter)
+        found
+            .ok()
+            .map(|found| found.dialect.delimiter)
+            .filter(|own| sample.contains(own))
+            .unwrap_or(b' ')
     });
     let dialect = Dialect { delimiter, end_of_line };
 
@@ -161,6 +183,10 @@ pub fn read(input: impl Read, known: Headings, meter: &Meter, sink: Sink) -> Res
             sink(known.apply(table)?)
         };
     };
+    // Between commas, one cell too many may be a decimal comma.
+    if dialect.delimiter != b',' {
+        align(&mut headings, &first[end..], dialect)?;
+    }
     headings.truncate(
         headings.iter().rposition(|heading| !heading.is_empty()).map_or(0, |last| last + 1),
     );
@@ -191,7 +217,7 @@ pub fn read(input: impl Read, known: Headings, meter: &Meter, sink: Sink) -> Res
     marks.ambiguity(dialect.delimiter).map_or(Ok(()), |ambiguity| Err(unreadable(ambiguity)))
 }
 
-/// Reads CSV in any usual encoding, with commas, semicolons or tabs between its cells.
+/// Reads CSV in any usual encoding, with commas, semicolons, tabs or blanks between its cells.
 ///
 /// Blank rows and titles above the headings are skipped, and cells are trimmed. Each row of the
 /// table knows its line.

@@ -29,8 +29,10 @@ impl Marks {
         if cell.is_empty() {
             return Some(f64::NAN);
         }
-        let number =
-            number(cell).or_else(|| number(&cell.replacen(',', ".", 1).replace('−', "-")))?;
+        let (cell, exponent) =
+            cell.strip_suffix('%').map_or((cell, ""), |share| (share.trim_end(), "e-2"));
+        let respelt = || number(&(cell.replacen(',', ".", 1).replace('−', "-") + exponent));
+        let number = number(cell).filter(|_| exponent.is_empty()).or_else(respelt)?;
         if let Some((whole, decimals)) = cell.trim_start_matches(['-', '+', '−']).split_once(',')
         {
             self.comma.get_or_insert(line);

@@ -26,6 +26,11 @@ pub fn text_of(cell: &[u8], line: u64) -> Result<&str> {
 }
 
 impl Dialect {
+    /// Whether cells are parted by runs of blanks.
+    pub fn is_spaced(self) -> bool {
+        self.delimiter == b' '
+    }
+
     pub fn lines(self, text: &[u8]) -> u64 {
         memchr::memchr_iter(self.end_of_line, text).count() as u64
     }
@@ -49,6 +54,9 @@ impl Dialect {
         while reader.read_byte_record(&mut record).map_err(unreadable)? {
             let end = reader.position().byte() as usize;
             (line, done) = (line + self.lines(&text[done..end]), end);
+            if self.is_spaced() {
+                record = record.iter().filter(|cell| !cell.trim_ascii().is_empty()).collect();
+            }
             if !record.as_slice().trim_ascii().is_empty() && !take(&record, line, end)? {
                 break;
             }
@@ -76,6 +84,14 @@ fn plain_integer(text: &[u8]) -> Option<(Cell<'static>, usize)> {
     (len == 1 || (len > 1 && text[0] != b'0')).then_some((Cell::Integer(value), len))
 }
 
+/// What stands between a first quotation mark and the next, if that is on the same line, and the
+/// length with both.
+#[inline(always)]
+fn quoted_word(text: &[u8], end_of_line: u8) -> Option<(Cell<'_>, usize)> {
+    let end = 1 + text[1..].iter().position(|&c| c == b'"' || c == end_of_line)?;
+    (text[end] == b'"').then_some((Cell::Other(&text[1..end]), end + 1))
+}
+
 pub struct Rows {
     pub table: Table,
     pub marks: Marks,
@@ -94,7 +110,10 @@ impl Rows {
             |cell| matches!(cell, Cell::Other(text) if text.trim_ascii().is_empty()),
         );
         let is_comment = cells.len() < columns.len()
-            && matches!(cells.clone().next(), Some(Cell::Other([b'#', b' ', ..])));
+            && matches!(
+                (cells.len(), cells.clone().next()),
+                (_, Some(Cell::Other([b'#', b' ', ..]))) | (1, Some(Cell::Other([b'#', ..])))
+            );
         if is_comment || cells.clone().all(is_blank) {
             return Ok(());
         } else if cells.len() < columns.len() || !cells.clone().skip(columns.len()).all(is_blank) {
@@ -125,17 +144,20 @@ impl Rows {
         Ok(())
     }
 
-    /// Text with no quotation marks is read in one pass, with each plain number parsed where it lies.
-    fn add_unquoted(
+    /// Reads in one pass, with each plain number parsed where it lies. It stops before a record whose
+    /// quotation marks do more than enclose a word, and gives that record's byte and line.
+    fn add_plain(
         &mut self,
         text: &[u8],
         Dialect { delimiter, end_of_line }: Dialect,
         mut line: u64,
-    ) -> Result<()> {
-        let (mut at, mut cells) = (0, Vec::new());
+    ) -> Result<(usize, u64)> {
+        let (mut done, mut at, mut cells) = (0, 0, Vec::new());
         while at < text.len() {
             let rest = &text[at..];
+            let is_end = |c: &u8| *c == delimiter || *c == end_of_line;
             let plain = match self.table.columns.get(cells.len()) {
+                _ if rest[0] == b'"' => quoted_word(rest, end_of_line),
                 Some((_, Column::Integers(_))) => plain_integer(rest),
                 Some((_, Column::Numbers(_))) => fast_float2::parse_partial(rest)
                     .ok()
@@ -145,17 +167,14 @@ impl Rows {
             let plain = plain.map(|(cell, len)| {
                 (cell, len + usize::from(end_of_line == b'\n' && rest.get(len) == Some(&b'\r')))
             });
-            let (cell, len) = plain
-                .filter(|&(_, len)| {
-                    rest.get(len).is_some_and(|&c| c == delimiter || c == end_of_line)
-                })
-                .unwrap_or_else(|| {
-                    let len = rest
-                        .iter()
-                        .position(|&c| c == delimiter || c == end_of_line)
-                        .unwrap_or(rest.len());
+            let (cell, len) = match plain.filter(|&(_, len)| rest.get(len).is_some_and(is_end)) {
+                Some(plain) => plain,
+                None if rest[0] == b'"' => break,
+                None => {
+                    let len = rest.iter().position(is_end).unwrap_or(rest.len());
                     (Cell::Other(&rest[..len]), len)
-                });
+                }
+            };
             if self.marks.point.is_none()
                 && matches!(cell, Cell::Number(_))
                 && rest[..len].contains(&b'.')
@@ -167,10 +186,10 @@ impl Rows {
             if rest.get(len) != Some(&delimiter) {
                 self.add(cells.iter().copied(), line)?;
                 cells.clear();
-                line += 1;
+                (done, line) = (at.min(text.len()), line + 1);
             }
         }
-        Ok(())
+        Ok((done, line))
     }
 
     /// `text` ends with the end of a line.
@@ -192,12 +211,17 @@ impl Rows {
             marks: Marks::default(),
             rows: 0,
         };
-        match memchr::memchr(b'"', text) {
-            None => rows.add_unquoted(text, dialect, lines.start)?,
-            Some(_) => dialect.records(text, lines.start, |record, line, _| {
-                rows.add(record.iter().map(Cell::Other), line).map(|()| true)
-            })?,
-        }
+        let (done, line) = match dialect.is_spaced() {
+            true => (0, lines.start),
+            false => rows.add_plain(text, dialect, lines.start)?,
+        };
+        dialect.records(&text[done..], line, |record, line, _| {
+            let is_comment = dialect.is_spaced() && &record[0] == b"#";
+            if !is_comment {
+                rows.add(record.iter().map(Cell::Other), line)?;
+            }
+            Ok(true)
+        })?;
         Ok(rows)
     }
 }

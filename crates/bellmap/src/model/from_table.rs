@@ -7,10 +7,12 @@ use super::labels::{Label, Labels};
 use super::reward::Reward;
 use super::roles::{Columns, Role, bare, may_be_probabilities};
 use super::rows::Rows;
+use super::sorted::Sorted;
 use super::sums::{NORMALIZE_ADVICE, Sums};
-use super::{Column, Model, Shape, Table, discount};
+use super::{Column, Model, Places, Shape, Table, discount};
 use crate::error::reject;
-use crate::{Result, present};
+use crate::observer::watched;
+use crate::{Result, Silent, present};
 
 /// How to read a table.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,23 +32,20 @@ impl Model {
     /// gap in it is a fault only once it is used as a reward, or if it is the default one.
     pub fn from_table(table: Table, gamma: f64, options: &ModelOptions) -> Result<Self> {
         discount(Some(gamma))?;
+        watched(table.rows(), &Silent, |_| Self::validate(table, gamma, options))
+    }
+
+    fn validate(table: Table, gamma: f64, options: &ModelOptions) -> Result<Self> {
         let mut columns = Columns::new(table)?;
-        let state = columns.labels(Role::State)?;
-        let action = columns.labels(Role::Action)?;
-        let next_state = columns.labels(Role::NextState)?;
+        let (mut rows, states, actions) = Rows::take(&mut columns)?;
         if columns.rows == 0 {
             reject!("the table has no rows");
         }
-        let (states, [state, next_state]) = Labels::gather([state, next_state]);
-        let (actions, [action]) = Labels::gather([action]);
-        let mut rows = Rows::default();
-        (rows.state, rows.action, rows.next_state) = (state, action, next_state);
         let pair_of = |rows: &Rows, row: usize| {
             let (state, action) =
                 (states.get(rows.state[row] as usize), actions.get(rows.action[row] as usize));
             format!("state {state}, action {action}")
         };
-        rows.terminal = columns.terminal()?;
         rows.probability = columns.masses(Role::Probability, |row| pair_of(&rows, row))?;
         rows.weight = columns.masses(Role::Weight, |row| pair_of(&rows, row))?;
         let start = columns.masses(Role::Start, |row| pair_of(&rows, row))?;
@@ -63,9 +62,9 @@ impl Model {
         columns.take(Role::Discount);
         let Columns { rest, places, .. } = columns;
 
-        let order = rows.sorted(states.len());
+        let sorted = Sorted::new(&rows, states.len());
         let stated = rows.probability.is_some();
-        let single = !stated && rows.are_single(&order);
+        let single = !stated && sorted.are_single();
         let kind = match options.kind {
             Some(Kind::Log) if options.from_counts => {
                 reject!("--from-counts makes a model, so it cannot go with --as log")
@@ -86,7 +85,7 @@ impl Model {
             let is_suspect = |(heading, column): &&(String, Column)| {
                 Role::of(heading) == Role::Other
                     && bare(heading) != "reward"
-                    && rows.add_up_to_one(&order, column)
+                    && sorted.add_up_to_one(column)
             };
             rest.iter()
                 .find(is_suspect)
@@ -97,13 +96,13 @@ impl Model {
         }
         let mut sums = Sums::new(options.normalize);
         let about = |rows: &Rows, row| format!("{} ({})", places.of(row), pair_of(rows, row));
-        let graph = rows.assemble(&order, states.len(), kind, &mut sums, about);
-        drop(order);
+        let graph = sorted.assemble(&mut rows, kind, &mut sums, about);
         notes.extend(sums.finish(NORMALIZE_ADVICE)?);
         if graph.transitions() == 0 {
             reject!("every row has weight 0");
         }
         check_spelling(&graph, &states)?;
+        check_comments(&rows, &states, &places)?;
         notes.extend(describe_merging(&rows, &graph, &states));
 
         let start = start.map(|start| start_of(&rows, &start, &states, &places)).transpose()?;
@@ -160,6 +159,30 @@ fn check_spelling(graph: &Graph, states: &Labels) -> Result<()> {
     Ok(())
 }
 
+/// Catches a row that was commented out, which would quietly be a state of its own.
+fn check_comments(rows: &Rows, states: &Labels, places: &Places) -> Result<()> {
+    let texts = states.iter().map_while(|label| match label {
+        Label::Text(text) => Some(text),
+        Label::Integer(_) => None,
+    });
+    let marks_another = |text: &str| {
+        text.strip_prefix('#').is_some_and(|rest| states.find(rest.trim_start()).is_some())
+    };
+    let mut is_suspect = Vec::from_iter(texts.map(marks_another));
+    if is_suspect.contains(&true) {
+        rows.next_state.iter().for_each(|&next| is_suspect[next as usize] = false);
+        if let Some(row) = rows.state.iter().position(|&state| is_suspect[state as usize]) {
+            reject!(
+                "{}: nothing leads to the state '{}', so the row may be commented out; delete it, \
+                 or give the state another label",
+                places.of(row),
+                states.get(rows.state[row] as usize)
+            );
+        }
+    }
+    Ok(())
+}
+
 fn describe_merging(rows: &Rows, graph: &Graph, states: &Labels) -> Vec<String> {
     let impossible = (0..rows.len()).filter(|&row| rows.transition(row).is_none()).count();
     let repeats = rows.len() - impossible - graph.transitions();
@@ -191,12 +214,7 @@ fn describe_merging(rows: &Rows, graph: &Graph, states: &Labels) -> Vec<String> 
 }
 
 /// The start distribution from a column that repeats a state's chance on its rows, or gives it once.
-fn start_of(
-    rows: &Rows,
-    column: &[f64],
-    states: &Labels,
-    places: &super::Places,
-) -> Result<Arc<[f64]>> {
+fn start_of(rows: &Rows, column: &[f64], states: &Labels, places: &Places) -> Result<Arc<[f64]>> {
     let mut start = vec![0.0; states.len()];
     for (row, &chance) in column.iter().enumerate().filter(|(_, chance)| **chance > 0.0) {
         let state = rows.state[row] as usize;

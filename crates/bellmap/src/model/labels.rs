@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::table::{Column, Text, Words};
-use crate::present;
+use super::Column;
+use super::text::{Text, Words};
+use crate::{parallel, present};
 
 /// The name of one state or action.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -71,21 +72,20 @@ impl Labels {
         }
         let mut words = Words::default();
         let codes = columns.map(|column| {
-            let text =
-                column.map_or_else(|text| text, |all| all.iter().map(i64::to_string).collect());
-            let Text { mut codes, words: own } = text;
-            let shared: Vec<u32> =
-                own.into_iter().map(|word| words.insert_full(word).0 as u32).collect();
-            codes.iter_mut().for_each(|code| *code = shared[*code as usize]);
-            codes
+            words.adopt(
+                column.map_or_else(|text| text, |all| all.iter().map(i64::to_string).collect()),
+            )
         });
         (Self(Store::Text(words)), codes)
     }
 
     fn of_integers<const N: usize>(columns: [Vec<i64>; N]) -> (Self, [Vec<u32>; N]) {
         let all = || columns.iter().flatten().copied();
-        let (low, high) =
-            all().fold((i64::MAX, i64::MIN), |(low, high), x| (low.min(x), high.max(x)));
+        let widen = |(low, high): (i64, i64), x: i64| (low.min(x), high.max(x));
+        let ends = parallel::map(columns.iter().flat_map(|own| own.chunks(1 << 16)), |part| {
+            <[i64; 2]>::from(part.iter().copied().fold((i64::MAX, i64::MIN), widen))
+        });
+        let (low, high) = ends.into_iter().flatten().fold((i64::MAX, i64::MIN), widen);
         let rows = columns[0].len() as u64;
         if high.abs_diff(low) > 4 * rows + 1024 {
             let mut sorted: Vec<i64> =
@@ -102,9 +102,10 @@ impl Labels {
             *slot = sorted.len() as u32;
             sorted.push(x);
         }
-        let codes =
-            columns.map(|column| column.iter().map(|x| index[(x - low) as usize]).collect());
         let counting = low == 0 && sorted.len() == index.len();
+        let code = |x: i64| if counting { x as u32 } else { index[(x - low) as usize] };
+        let codes =
+            columns.map(|own| parallel::tabulate(own.len(), own.len(), |row| code(own[row])));
         (
             Self(if counting { Store::Counting(sorted.len()) } else { Store::Integers(sorted) }),
             codes,
@@ -130,7 +131,7 @@ impl Labels {
         match &self.0 {
             Store::Counting(_) => Label::Integer(index as i64),
             Store::Integers(sorted) => Label::Integer(sorted[index]),
-            Store::Text(words) => Label::Text(&words[index]),
+            Store::Text(words) => Label::Text(words.get(index)),
         }
     }
 
@@ -144,7 +145,7 @@ impl Labels {
         match &self.0 {
             Store::Counting(len) => usize::try_from(plain_integer(text)?).ok().filter(|i| i < len),
             Store::Integers(sorted) => sorted.binary_search(&plain_integer(text)?).ok(),
-            Store::Text(words) => words.get_index_of(text),
+            Store::Text(words) => words.find(text),
         }
     }
 

@@ -81,8 +81,7 @@ impl Builder {
 
     /// Completes a table that has every other column.
     fn finish(self, model: &Model, mut table: Table, kind: Kind) -> Result<Lifted> {
-        let words: super::table::Words =
-            self.keys.iter().map(|&key| model.lifted_label(key)).collect();
+        let Text { words, .. } = self.keys.iter().map(|&key| model.lifted_label(key)).collect();
         for (heading, codes) in ["state", "next_state"].into_iter().zip(self.ends) {
             table.push(heading, Column::Text(Text { codes, words: words.clone() }));
         }

@@ -44,7 +44,7 @@ impl Shape {
         let truncated = self.read_time(("truncated", "true or false"), Column::to_flags)?;
         let episode = self.read_time(("episode", "a label"), |column| {
             let (_, [codes]) = Labels::gather([column.clone()]);
-            column.first_gap().map_or(Ok(codes), Err)
+            column.gaps().first().copied().map_or(Ok(codes), Err)
         })?;
         let given = self.read_time(("step", "a whole number"), |column| {
             let numbers = column.clone().into_numbers().map_err(|(_, row)| row)?;

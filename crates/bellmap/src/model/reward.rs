@@ -15,7 +15,7 @@ pub(super) const ADVICE: &str =
 #[derive(Debug)]
 pub(crate) struct Reward {
     pub name: String,
-    /// One for each row, unless the reward was given for pairs.
+    /// One for each row, unless each row has its pair's.
     given: Option<Vec<f64>>,
     payoff: Payoff,
     has_infinities: bool,
@@ -43,8 +43,14 @@ impl Reward {
             {
                 Some(row) => (Column::Numbers(given), row),
                 None => {
-                    let payoff = shape.graph.dynamics.expect(&shape.merge(&given));
-                    return Ok(Self::new(name, Some(given), payoff));
+                    let dynamics = &shape.graph.dynamics;
+                    let payoff = dynamics.expect(&shape.merge(&given));
+                    let is_flat = |(pair, expected): (usize, &f64)| {
+                        given[dynamics.matrix.range(pair)].iter().all(|r| r == expected)
+                    };
+                    let follows =
+                        shape.rows.is_none() && payoff.expected.iter().enumerate().all(is_flat);
+                    return Ok(Self::new(name, (!follows).then_some(given), payoff));
                 }
             },
         };

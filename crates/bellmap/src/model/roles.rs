@@ -71,7 +71,9 @@ impl Role {
             "modelminimize" => Self::Minimize,
             "idoutcome" => Self::Outcome,
             "episode" | "step" | "truncated" => Self::Time,
-            "" | "unnamed0" | "unnamed01" | "unnamed02" | "indexlevel0" => Self::Index,
+            "" | "unnamed0" | "unnamed01" | "unnamed02" | "indexlevel0" | "nulldaskindex" => {
+                Self::Index
+            }
             _ => Self::Other,
         }
     }
@@ -106,45 +108,24 @@ impl Role {
         if self == Self::Terminal
             && speaks_of_an_end
             && !column.has_numbers()
+            && column.gaps().len() < column.len()
             && column.to_flags().is_ok()
         {
             return true;
         }
         let heading = bare(heading);
-        let usual: &[&str] = match self {
-            Self::Probability => &[
-                "p",
-                "pr",
-                "proba",
-                "probs",
-                "chance",
-                "probabilities",
-                "transitionprob",
-                "transitionprobability",
-            ],
-            Self::Terminal => &[
-                "done",
-                "dones",
-                "isdone",
-                "isterminal",
-                "terminals",
-                "terminations",
-                "termination",
-                "isterminated",
-                "end",
-                "ends",
-                "ended",
-                "isend",
-                "finished",
-                "final",
-                "isfinal",
-                "absorbing",
-                "gameover",
-                "episodeend",
-            ],
-            _ => &[],
+        let usual = match self {
+            Self::Probability => {
+                "p pr proba probs chance probabilities transitionprob transitionprobability"
+            }
+            Self::Terminal => {
+                "done dones isdone term isterminal terminals terminations termination \
+                 isterminated end ends ended isend finished final isfinal last islast absorbing \
+                 gameover episodeend"
+            }
+            _ => "",
         };
-        usual.contains(&heading.as_str())
+        usual.split(' ').any(|word| word == heading)
             || strsim::damerau_levenshtein(&heading, self.heading()) <= 2
     }
 }
@@ -288,14 +269,15 @@ impl Columns {
 
     pub fn labels(&mut self, role: Role) -> Result<Column> {
         let column = self.required(role)?;
-        if let Some(row) = column.first_gap() {
-            reject!(
-                "{}: {} is empty; every row needs a label there",
-                self.places.of(row),
-                role.heading()
-            );
+        match column.gaps().first() {
+            Some(&row) => Err(self.unlabelled(role, row)),
+            None => Ok(column),
         }
-        Ok(column)
+    }
+
+    pub fn unlabelled(&self, role: Role, row: usize) -> Error {
+        let (place, heading) = (self.places.of(row), role.heading());
+        Error::Input(format!("{place}: {heading} is empty; this row needs a label there"))
     }
 
     fn to_flags(&self, name: &str, column: Option<Column>) -> Result<Option<Vec<bool>>> {

@@ -1,12 +1,11 @@
-//! A table's rows, and how they merge into transitions.
+//! A table's rows, and the transitions that they belong to.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::{Graph, Kind};
-use super::sums::Sums;
-use super::{Column, Labels};
-use crate::linalg::{NONE, Sparse, accumulate, span_of, vector};
-use crate::solve::Dynamics;
+use super::{Column, Columns, Labels, Role};
+use crate::Result;
+use crate::linalg::NONE;
 
 /// The rows of a table as they were given, with labels as indices.
 #[derive(Clone, Debug, Default)]
@@ -17,14 +16,42 @@ pub(crate) struct Rows {
     pub terminal: Vec<bool>,
     pub probability: Option<Vec<f64>>,
     pub weight: Option<Vec<f64>>,
-    /// The transition of each row, or `NONE` if it has probability 0.
-    /// Empty if the rows are the transitions, in order.
-    transition: Vec<u32>,
+    /// The transition of each row, with `SHARED` if it has other rows, or `NONE` if the row has
+    /// probability 0. Empty if the rows are the transitions, in order.
+    pub(super) transition: Vec<u32>,
 }
+
+/// A bit that no transition's number has.
+pub(super) const SHARED: u32 = 1 << 31;
 
 impl Rows {
     pub fn len(&self) -> usize {
         self.state.len()
+    }
+
+    /// Takes the labels and `terminal` out of a table, and gives the states and the actions too.
+    /// A terminal row that names no next state is given its own.
+    pub fn take(columns: &mut Columns) -> Result<(Self, Labels, Labels)> {
+        let (state, action) = (columns.labels(Role::State)?, columns.labels(Role::Action)?);
+        let (mut next, terminal) = (columns.required(Role::NextState)?, columns.terminal()?);
+        let gaps = next.gaps();
+        if let Some(&row) = gaps.iter().find(|&&row| !terminal[row]) {
+            return Err(columns.unlabelled(Role::NextState, row));
+        }
+        // Until labels are numbers, a gap borrows from its own column, whose type may be another.
+        match (0..columns.rows).find(|&row| gaps.get(row) != Some(&row)) {
+            _ if gaps.is_empty() => {}
+            None => next = state.clone(),
+            Some(named) => {
+                let mut sources = Vec::from_iter(0..columns.rows);
+                gaps.iter().for_each(|&row| sources[row] = named);
+                next = next.take(&sources);
+            }
+        }
+        let (states, [state, mut next_state]) = Labels::gather([state, next]);
+        let (actions, [action]) = Labels::gather([action]);
+        gaps.iter().for_each(|&row| next_state[row] = state[row]);
+        Ok((Self { state, action, next_state, terminal, ..Self::default() }, states, actions))
     }
 
     /// One row for each transition of a graph that has no terminal ones.
@@ -45,7 +72,7 @@ impl Rows {
     pub fn transition(&self, row: usize) -> Option<usize> {
         match self.transition.get(row) {
             None => Some(row),
-            Some(&t) => (t != NONE).then_some(t as usize),
+            Some(&t) => (t != NONE).then_some((t & !SHARED) as usize),
         }
     }
 
@@ -76,47 +103,6 @@ impl Rows {
         first.as_ref().or(second.as_ref()).map_or(1.0, |mass| mass[row])
     }
 
-    /// The rows in order of state, action, `terminal` and next state.
-    pub fn sorted(&self, states: usize) -> Vec<u32> {
-        let mut offsets = vec![0; states + 1];
-        self.state.iter().for_each(|&state| offsets[state as usize + 1] += 1);
-        accumulate(&mut offsets);
-        let (mut free, mut order) = (offsets.clone(), vec![0; self.len()]);
-        for (row, &state) in self.state.iter().enumerate() {
-            order[free[state as usize] as usize] = row as u32;
-            free[state as usize] += 1;
-        }
-        for state in 0..states {
-            order[span_of(&offsets, state)].sort_unstable_by_key(|&row| (self.key(row), row));
-        }
-        order
-    }
-
-    fn key(&self, row: u32) -> (u32, bool, u32) {
-        (self.action[row as usize], self.terminal[row as usize], self.next_state[row as usize])
-    }
-
-    fn same_pair(&self, a: u32, b: u32) -> bool {
-        let (a, b) = (a as usize, b as usize);
-        self.state[a] == self.state[b] && self.action[a] == self.action[b]
-    }
-
-    /// Whether there is one row for each state and action.
-    pub fn are_single(&self, order: &[u32]) -> bool {
-        order.windows(2).all(|two| !self.same_pair(two[0], two[1]))
-    }
-
-    /// Whether a column looks like probabilities: it adds up to 1 for nearly every state and action.
-    pub fn add_up_to_one(&self, order: &[u32], column: &Column) -> bool {
-        let Ok(cells) = column.clone().into_numbers() else { return false };
-        let pairs = order.chunk_by(|&a, &b| self.same_pair(a, b));
-        let is_whole = |pair: &&[u32]| {
-            (pair.iter().map(|&row| cells[row as usize]).sum::<f64>() - 1.0).abs() < 0.02
-        };
-        cells.iter().all(|cell| (0.0..=1.0).contains(cell))
-            && 4 * pairs.clone().filter(is_whole).count() >= 3 * pairs.count()
-    }
-
     /// Gives each of the models that a state and action have an equal share, and says so.
     pub fn average_outcomes(&mut self, outcome: Column) -> String {
         let (labels, [outcome]) = Labels::gather([outcome]);
@@ -142,76 +128,24 @@ impl Rows {
         (0..self.len()).any(|row| !self.terminal[row] && !has_rows[self.next_state[row] as usize])
     }
 
-    /// Merges alike rows. `about` describes the pair of a row.
-    pub(super) fn assemble(
-        &mut self,
-        order: &[u32],
-        states: usize,
-        kind: Kind,
-        sums: &mut Sums,
-        about: impl Fn(&Self, usize) -> String,
-    ) -> Graph {
-        let stated = kind == Kind::Model && self.probability.is_some();
-        let mut weight = (!stated || self.weight.is_some()).then(Vec::new);
-        let (mut first_pair, mut action) = (vec![0; states + 1], Vec::new());
-        let (mut offsets, mut columns) = (vec![0], Vec::with_capacity(self.len()));
-        let mut values = Vec::with_capacity(self.len());
-        let mut transition = vec![NONE; self.len()];
-        for pair in order.chunk_by(|&a, &b| self.same_pair(a, b)) {
-            let masses = |rows: &[u32]| {
-                vector::compensated_sum(rows.iter().map(|&row| self.mass(kind, row as usize)))
-            };
-            let divisor = match stated {
-                true => {
-                    let first = || pair.iter().min().map_or(0, |&row| row as usize);
-                    sums.divisor(pair.iter().map(|&row| self.mass(kind, row as usize)), || {
-                        about(self, first())
-                    })
-                }
-                false => masses(pair),
-            };
-            for alike in pair.chunk_by(|&a, &b| self.key(a) == self.key(b)) {
-                let counted = || {
-                    alike.iter().map(|&row| row as usize).filter(|&row| self.mass(kind, row) > 0.0)
-                };
-                let Some(row) = counted().next() else { continue };
-                counted().for_each(|row| transition[row] = columns.len() as u32);
-                columns.push(if self.terminal[row] { states as u32 } else { self.next_state[row] });
-                values.push(masses(alike) / divisor);
-                if let Some(weight) = &mut weight {
-                    weight.push(counted().map(|row| self.mass(Kind::Log, row)).sum());
-                }
-            }
-            if offsets.last() != Some(&(columns.len() as u32)) {
-                offsets.push(columns.len() as u32);
-                action.push(self.action[pair[0] as usize]);
-                first_pair[self.state[pair[0] as usize] as usize + 1] += 1;
-            }
-        }
-        accumulate(&mut first_pair);
-        if transition.iter().zip(0..).any(|(&t, row)| t != row) {
-            self.transition = transition;
-        }
-        columns.shrink_to_fit();
-        values.shrink_to_fit();
-        let matrix = Sparse::new(states + 1, offsets, columns, values);
-        Graph { kind, dynamics: Dynamics::new(first_pair, matrix), action, weight }
-    }
-
     /// The average on each transition of a number on each row. Rows that agree keep their bits.
     pub fn average(&self, graph: &Graph, on_row: impl Fn(usize) -> f64) -> Vec<f64> {
-        let (mut mean, mut total) =
-            (vec![0.0; graph.transitions()], vec![0.0; graph.transitions()]);
+        let (mut mean, mut totals) = (vec![0.0; graph.transitions()], FxHashMap::default());
         for row in 0..self.len() {
             let Some(t) = self.transition(row) else { continue };
             let (x, mass) = (on_row(row), self.mass(graph.kind, row));
-            total[t] += mass;
+            if self.transition.get(row).is_none_or(|t| t & SHARED == 0) {
+                mean[t] = x + 0.0;
+                continue;
+            }
+            let total: &mut f64 = totals.entry(t as u32).or_default();
+            *total += mass;
             mean[t] = if x == f64::NEG_INFINITY || (x.is_infinite() && mean[t] != -x) {
                 x
             } else if mean[t].is_infinite() {
                 mean[t]
             } else {
-                mean[t] + (x - mean[t]) * (mass / total[t])
+                mean[t] + (x - mean[t]) * (mass / *total)
             };
         }
         mean

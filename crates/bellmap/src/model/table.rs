@@ -2,50 +2,16 @@
 
 use std::borrow::Cow;
 
+use super::Text;
 use super::labels::{Label, plain_integer};
 
-pub(super) type Words = indexmap::IndexSet<String, rustc_hash::FxBuildHasher>;
-
-/// A column of text that stores each distinct word once.
-#[derive(Clone, Debug, Default)]
-pub struct Text {
-    pub(super) codes: Vec<u32>,
-    pub(super) words: Words,
-}
-
-impl Text {
-    /// Adds a cell.
-    pub fn push(&mut self, word: &str) {
-        let known = self.words.get_index_of(word);
-        self.codes.push(known.unwrap_or_else(|| self.words.insert_full(word.into()).0) as u32);
-    }
-
-    /// The distinct words.
-    pub fn words(&self) -> impl Iterator<Item = &str> {
-        self.words.iter().map(String::as_str)
-    }
-
-    /// Each cell, as an index into [`words`](Self::words).
-    pub fn codes(&self) -> &[u32] {
-        &self.codes
-    }
-
-    /// Every cell as `parse` reads it, or the first row that it cannot read.
-    pub(super) fn parse<T: Copy>(
-        &self,
-        parse: impl Fn(&str) -> Option<T>,
-    ) -> Result<Vec<T>, usize> {
-        let parsed: Vec<_> = self.words().map(parse).collect();
-        self.codes.iter().enumerate().map(|(row, &code)| parsed[code as usize].ok_or(row)).collect()
-    }
-}
-
-impl<S: AsRef<str>> FromIterator<S> for Text {
-    fn from_iter<I: IntoIterator<Item = S>>(words: I) -> Self {
-        let mut text = Self::default();
-        words.into_iter().for_each(|word| text.push(word.as_ref()));
-        text
-    }
+/// What a word for true or false says. Spreadsheets save these in their own language.
+fn truth(word: &str) -> Option<bool> {
+    const TRUE: &str = "true t yes y 1 1.0 wahr vrai verdadero verdadeiro vero waar prawda истина";
+    const FALSE: &str = "false f no n 0 0.0 falsch faux falso onwaar fałsz ложь";
+    let word = word.to_lowercase();
+    let is_among = |words: &str| words.split(' ').any(|own| own == word);
+    is_among(TRUE).then_some(true).or(is_among(FALSE).then_some(false))
 }
 
 /// One column of a table. A missing number is NaN, and missing text is empty.
@@ -92,7 +58,7 @@ impl Column {
                 x => format!("{x:e}").into(),
             },
             Self::Flags(cells) => if cells[row] { "true" } else { "false" }.into(),
-            Self::Text(text) => text.words[text.codes[row] as usize].as_str().into(),
+            Self::Text(text) => text.words.get(text.codes[row] as usize).into(),
         }
     }
 
@@ -127,12 +93,7 @@ impl Column {
             (Self::Integers(own), Self::Numbers(later)) => {
                 *self = Self::Numbers(own.iter().map(|&x| x as f64).chain(later).collect())
             }
-            (Self::Text(own), Self::Text(later)) => {
-                let codes = Vec::from_iter(
-                    later.words.into_iter().map(|word| own.words.insert_full(word).0 as u32),
-                );
-                own.codes.extend(later.codes.iter().map(|&code| codes[code as usize]));
-            }
+            (Self::Text(own), Self::Text(later)) => own.codes.extend(own.words.adopt(later)),
             (Self::Text(_), later) => self.append(Self::Text(later.to_text())),
             (_, later) => {
                 *self = Self::Text(self.to_text());
@@ -141,7 +102,7 @@ impl Column {
         }
     }
 
-    fn take(&self, rows: &[usize]) -> Self {
+    pub(super) fn take(&self, rows: &[usize]) -> Self {
         match self {
             Self::Integers(cells) => Self::Integers(rows.iter().map(|&row| cells[row]).collect()),
             Self::Numbers(cells) => Self::Numbers(rows.iter().map(|&row| cells[row]).collect()),
@@ -170,15 +131,15 @@ impl Column {
         }
     }
 
-    /// The first row with nothing in it.
-    pub(crate) fn first_gap(&self) -> Option<usize> {
+    /// The rows with nothing in them.
+    pub(crate) fn gaps(&self) -> Vec<usize> {
+        let rows = 0..self.len();
         match self {
-            Self::Numbers(cells) => cells.iter().position(|x| x.is_nan()),
-            Self::Text(text) => {
-                let empty = text.words.get_index_of("")?;
-                text.codes.iter().position(|&code| code as usize == empty)
-            }
-            _ => None,
+            Self::Numbers(cells) => rows.filter(|&row| cells[row].is_nan()).collect(),
+            Self::Text(text) => text.words.find("").map_or(Vec::new(), |empty| {
+                rows.filter(|&row| text.codes[row] as usize == empty).collect()
+            }),
+            _ => Vec::new(),
         }
     }
 
@@ -213,21 +174,23 @@ impl Column {
         parsed.map_err(|row| (self, row))
     }
 
-    /// The cells as true or false, or the first row that is neither.
+    /// The cells as true or false, or the first row that is neither. Where only the true rows are
+    /// marked, an empty cell is false.
     pub(super) fn to_flags(&self) -> Result<Vec<bool>, usize> {
-        let flag =
-            |(row, x): (usize, f64)| if x == 0.0 || x == 1.0 { Ok(x == 1.0) } else { Err(row) };
+        let flag = |x: f64| (x == 0.0 || x == 1.0).then_some(x == 1.0);
+        let rows = 0..self.len();
         match self {
             Self::Flags(cells) => Ok(cells.clone()),
-            Self::Integers(cells) => {
-                cells.iter().map(|&x| x as f64).enumerate().map(flag).collect()
+            Self::Integers(cells) => rows.map(|row| flag(cells[row] as f64).ok_or(row)).collect(),
+            Self::Numbers(cells) => {
+                let gap = (!cells.contains(&0.0)).then_some(false);
+                let read = |x: f64| if x.is_nan() { gap } else { flag(x) };
+                rows.map(|row| read(cells[row]).ok_or(row)).collect()
             }
-            Self::Numbers(cells) => cells.iter().copied().enumerate().map(flag).collect(),
-            Self::Text(text) => text.parse(|word| match word.to_lowercase().as_str() {
-                "true" | "t" | "yes" | "y" | "1" | "1.0" => Some(true),
-                "false" | "f" | "no" | "n" | "0" | "0.0" => Some(false),
-                _ => None,
-            }),
+            Self::Text(text) => {
+                let gap = text.words().all(|word| truth(word) != Some(false)).then_some(false);
+                text.parse(|word| if word.is_empty() { gap } else { truth(word) })
+            }
         }
     }
 

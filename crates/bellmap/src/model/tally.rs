@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::precision::Precision;
 use super::roles::{Columns, Role, bare};
-use super::{Column, Kind, Labels, Model, ModelOptions, Table};
+use super::{Column, Kind, Model, ModelOptions, Rows, Table};
 use crate::{Result, present};
 
 /// A transition keeps this many visits with different rewards apart. One more row averages the rest.
@@ -31,11 +31,9 @@ pub struct Tally {
 
 /// Each row's transition, numbered in order of appearance. A time limit sets a visit apart.
 fn transitions(table: &Table) -> Result<Vec<u32>> {
-    let mut columns = Columns::new(table.clone())?;
-    let (_, [state, next]) =
-        Labels::gather([columns.labels(Role::State)?, columns.labels(Role::NextState)?]);
-    let (_, [action]) = Labels::gather([columns.labels(Role::Action)?]);
-    let (terminal, truncated) = (columns.terminal()?, table.truncated());
+    let (Rows { state, action, next_state: next, terminal, .. }, ..) =
+        Rows::take(&mut Columns::new(table.clone())?)?;
+    let truncated = table.truncated();
     let mut numbers = FxHashMap::default();
     let number = |row: usize| {
         let (key, fresh) = (

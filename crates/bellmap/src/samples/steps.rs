@@ -2,6 +2,8 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use rustc_hash::FxHashMap;
+
 use crate::error::reject;
 use crate::model::LARGEST_NUMBER;
 use crate::{Column, Result, present};
@@ -121,7 +123,7 @@ impl<'a> Steps<'a> {
         check_numbers("next observation", self.next_observations, width, self.first_row)?;
         check_numbers("reference", self.reference, 1, self.first_row)?;
         check_numbers("candidate", self.candidate, 1, self.first_row)?;
-        match self.episode.and_then(Column::first_gap) {
+        match self.episode.and_then(|episode| episode.gaps().first().copied()) {
             Some(row) => {
                 reject!("row {}: the episode is empty or NaN", self.first_row + row as u64)
             }
@@ -138,6 +140,8 @@ pub struct Walk<'a> {
     pub order: Vec<u32>,
     /// Whether each row's episode goes on in the row that follows it in that order.
     pub goes_on: Vec<bool>,
+    /// The rows that are carried on from in the order in which they were given.
+    pub chained: usize,
 }
 
 impl<'a> Walk<'a> {
@@ -160,11 +164,45 @@ impl<'a> Walk<'a> {
                 }
             }
         }
-        match first_break {
-            Some((row, before)) => {
-                Err(broken_chain(steps.first_row + row as u64, steps.first_row + before as u64))
+        if let Some((row, before)) = first_break {
+            return Err(broken_chain(
+                steps.first_row + row as u64,
+                steps.first_row + before as u64,
+            ));
+        }
+        let chained = goes_on.iter().filter(|&&is| is).count();
+        let mut walk = Self { steps, episode, order, goes_on, chained };
+        if walk.episode.is_none() && 2 * chained <= steps.rows() {
+            walk.relink();
+        }
+        Ok(walk)
+    }
+
+    /// Puts rows that were shuffled or interleaved back into episodes, by their observations.
+    fn relink(&mut self) {
+        let (steps, rows) = (self.steps, self.steps.rows());
+        let key = |x: &[f64]| {
+            let mut hasher = DefaultHasher::new();
+            x.iter().for_each(|x| hasher.write_u64(x.to_bits()));
+            hasher.finish()
+        };
+        let mut starting = FxHashMap::from_iter((0..rows).map(|row| (key(steps.here(row)), row)));
+        let next = Vec::from_iter((0..rows).map(|row| {
+            let is_last = steps.ends(row) || steps.is_truncated(row);
+            if is_last { None } else { starting.remove(&key(steps.there(row))) }
+        }));
+        let (mut follows, mut placed) = (vec![false; rows], vec![false; rows]);
+        next.iter().flatten().for_each(|&row| follows[row] = true);
+        self.order.clear();
+        // What no first row leads to goes round in a circle.
+        for first in (0..rows).filter(|&row| !follows[row]).chain(0..rows) {
+            let mut ahead = Some(first).filter(|&row| !placed[row]);
+            while let Some(row) = ahead {
+                placed[row] = true;
+                ahead = next[row].filter(|&next| !placed[next]);
+                self.goes_on[row] = ahead.is_some();
+                self.order.push(row as u32);
             }
-            None => Ok(Self { steps, episode, order, goes_on }),
         }
     }
 }

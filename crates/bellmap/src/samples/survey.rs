@@ -78,7 +78,7 @@ impl Survey {
         });
         Self {
             rows: rows as u64,
-            chained: walk.goes_on.iter().filter(|&&is| is).count() as u64,
+            chained: walk.chained as u64,
             sample: tickets
                 .into_iter()
                 .map(|(ticket, row)| (ticket, steps.here(row).into()))

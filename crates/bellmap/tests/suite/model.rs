@@ -36,6 +36,50 @@ fn alike_rows_merge_and_nothing_follows_a_terminal_one() {
 }
 
 #[test]
+fn a_terminal_row_needs_no_next_state_and_only_it_needs_a_mark() {
+    for rows in [
+        "1,go,,1,6,true 0,go,1,1,1,false",
+        "1,go,,1,6,1 0,go,1.0,1,1,",
+        "1,go,1,1,6,WAHR 0,go,1,1,1,FALSCH",
+        "1,go,,1,6,VRAI 0,go,,1,4,VRAI",
+    ] {
+        let model = build(&format!("{HEAD},terminal {rows}")).unwrap();
+        assert_close(solve(&model, None).values(), &[4.0, 6.0], 1e-7);
+        assert_eq!(model.column("next_state").unwrap().cell(0), "1");
+    }
+}
+
+#[test]
+fn an_empty_column_marks_no_ends() {
+    assert!(build(&format!("{HEAD},final_remark a,x,a,1,0,")).is_ok());
+}
+
+#[test]
+fn a_label_may_begin_as_a_comment_does() {
+    let model = build(&format!("{HEAD} #1,go,#a,1,1 #a,go,a,1,2 a,go,a,1,0")).unwrap();
+    assert_close(solve(&model, None).values(), &[2.0, 2.0, 0.0], 1e-7);
+}
+
+#[test]
+fn the_order_of_many_rows_does_not_matter() {
+    let sketch = Sketch::grid(80, 0.2, 0.9);
+    let reward = noise(&mut rng(1), sketch.rows.len());
+    let (mut halved, mut own) = (Sketch::new(0.9), Vec::new());
+    let mut order = Vec::from_iter(0..2 * reward.len());
+    order.sort_by_key(|at| at * 7919 % 1_000_003);
+    for at in order {
+        let row = sketch.rows[at / 2];
+        halved.add(row.state, row.action, row.next, row.probability / 2.0, row.terminal);
+        own.push(reward[at / 2] + [-1.0, 1.0][at % 2]);
+    }
+    let [whole, halved] = [(sketch, reward), (halved, own)].map(|(sketch, reward)| {
+        Model::from_table(sketch.table(&[("reward", &reward)]), 0.9, &Default::default()).unwrap()
+    });
+    assert_eq!(halved.transitions(), whole.transitions());
+    assert_close(solve(&halved, None).values(), solve(&whole, None).values(), 1e-6);
+}
+
+#[test]
 fn rounded_probabilities_are_rescaled_and_others_listed_together() {
     let thirds =
         model_of(&format!("{HEAD} a,x,a,0.333333,1 a,x,a,0.333333,1 a,x,a,0.333333,1"), 0.999);
@@ -93,6 +137,10 @@ fn each_fault_names_its_place_and_cause() {
         (format!("{HEAD} a,,a,1,0"), &["row 0", "action is empty"]),
         (format!("{HEAD} 1,x,1.0,1,0 a,x,a,1,0"), &["'1' and '1.0'"]),
         (format!("{HEAD},terminal a,x,a,1,0,maybe"), &["terminal is 'maybe'"]),
+        (format!("{HEAD},terminal a,x,b,1,0,0 b,x,a,1,0,"), &["row 1", "terminal is empty"]),
+        (format!("{HEAD},terminal a,x,,1,0,1 b,x,,1,0,0"), &["row 1", "next_state is empty"]),
+        (format!("{HEAD} a,x,a,1,0 #a,y,a,1,9"), &["row 1", "commented out"]),
+        (format!("{HEAD},term a,x,a,1,0,1"), &["'term'", "time limits"]),
         (format!("{HEAD},done a,x,a,1,0,1"), &["'done'", "time limits"]),
         (format!("{HEAD},reward a,x,a,1,0,1"), &["mean the same"]),
         (format!("{HEAD},start_probability a,x,a,1,0,0.5"), &["the start", "0.5"]),
