@@ -48,6 +48,17 @@ fn shadow(piece: &Piece, [i, j]: [usize; 2]) -> f64 {
     edges(piece).map(|(a, b)| a[i] * b[j] - a[j] * b[i]).sum()
 }
 
+/// The measure inside the boundary, by the divergence theorem.
+fn enclosed(region: &Region) -> f64 {
+    let cone = |piece: &Piece| match &piece.vertices[0][..] {
+        [_, _] => shadow(piece, [0, 1]) / 2.0,
+        corner => {
+            dense::dot(&[[1, 2], [2, 0], [0, 1]].map(|axes| shadow(piece, axes)), corner) / 6.0
+        }
+    };
+    region.pieces.iter().map(cone).sum()
+}
+
 /// The number of the region's edges or faces that a ray along the last axis passes through.
 fn crossings(region: &Region, point: &[f64]) -> usize {
     let passes = |a: &[f64], b: &[f64]| {
@@ -92,18 +103,7 @@ fn theorem_3_the_values_of_policies_that_agree_are_a_union_of_polygons_or_solids
                 );
             }
         }
-        // The boundary encloses the measure that was given, by the divergence theorem.
-        let enclosed = region.pieces.iter().map(|piece| match free.len() {
-            2 => shadow(piece, [0, 1]) / 2.0,
-            _ => {
-                dense::dot(
-                    &[[1, 2], [2, 0], [0, 1]].map(|axes| shadow(piece, axes)),
-                    &piece.vertices[0],
-                ) / 6.0
-            }
-        });
-        let (enclosed, measure) =
-            (enclosed.sum::<f64>(), region.area().or(region.volume()).unwrap());
+        let (enclosed, measure) = (enclosed(&region), region.area().or(region.volume()).unwrap());
         if measure > 1e-9 {
             assert!(
                 (enclosed - measure).abs() <= 1e-5 * measure + 1e-8,
@@ -122,6 +122,42 @@ fn theorem_3_the_values_of_policies_that_agree_are_a_union_of_polygons_or_solids
         }
     }
     assert!((3000..14_000).contains(&outside), "{outside}");
+}
+
+/// An action is the odds of each next state, and the sign of a reward of 1. The volumes are from
+/// inclusion and exclusion in rational numbers.
+#[test]
+fn planes_that_meet_in_a_line_or_a_point_count_once() {
+    let cases = [
+        (
+            0.8,
+            155.08415487407083,
+            "011+ 011- 012+ 021- 121- 210+, 010+ 021- 111- 200- 210-, 002+ 012- 020- 101+ 120- \
+             121- 200-",
+        ),
+        (
+            0.999,
+            1338674595.8228843,
+            "010- 101- 110+ 110- 111+ 111- 120- 211-, 001- 002- 020+ 100+ 110- 111- 112+ 121+, \
+             001- 010- 011- 102+ 102- 121+ 200- 211-",
+        ),
+        (0.999, 1340000000.0, "001- 100+ 100-, 001+ 010- 100+ 100-, 001- 010+"),
+        (0.999, 1336004000.0, "001+ 001- 010-, 001+ 010+ 010-, 001+ 010+ 010-"),
+    ];
+    for (gamma, volume, states) in cases {
+        let mut rows = String::new();
+        for (state, actions) in states.split(", ").enumerate() {
+            for action in actions.split(' ') {
+                let odds = [0, 1, 2].map(|next| f64::from(action.as_bytes()[next] - b'0'));
+                for (next, own) in odds.iter().enumerate() {
+                    let chance = own / odds.iter().sum::<f64>();
+                    rows += &format!(" {state},{action},{next},{chance},{}1", &action[3..]);
+                }
+            }
+        }
+        let region = region_of(&rows, gamma);
+        assert_close(&[region.volume().unwrap(), enclosed(&region)], &[volume; 2], 1e-7 * volume);
+    }
 }
 
 #[test]

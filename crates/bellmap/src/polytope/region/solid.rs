@@ -5,6 +5,9 @@ use crate::Result;
 use crate::observer::Watch;
 use crate::parallel;
 
+/// Lines within so many hairs of each other are one, since slivers between them were left out.
+const NEAR: f64 = 64.0;
+
 /// A convex polygon, anticlockwise. Each corner has the plane that cut the edge which leaves it.
 #[derive(Clone)]
 struct Polygon(Vec<(Place, Option<usize>)>);
@@ -52,6 +55,12 @@ impl Polygon {
             }
         }
         (kept.len() >= 3).then_some(Self(kept))
+    }
+
+    /// Whether it is wider than rounding could make a line or a point.
+    fn is_broad(&self, hair: f64) -> bool {
+        let girth: f64 = self.edges().map(|[a, b]| length(less(b, a))).sum();
+        self.integral(|_| 1.0) > hair * girth
     }
 
     /// The integral over it of a linear function.
@@ -115,32 +124,35 @@ impl Solid<'_> {
         parts
     }
 
-    fn is_on_face(&self, cell: &Cell, z: Place) -> bool {
-        self.diagrams.iter().all(|diagram| {
-            let mut leads = diagram
-                .iter()
-                .map(|other| (other, lead(self.plane(other), self.plane(cell), other.sign)(z)));
-            match diagram
-                .first()
-                .is_some_and(|other| (other.state, other.sign) == (cell.state, cell.sign))
-            {
-                true => leads.all(|(_, lead)| lead <= 0.0),
-                false => leads.any(|(_, lead)| lead >= 0.0),
-            }
-        })
+    /// Whether two edges run against each other for some way, as the two sides of a cut do.
+    fn overlap(&self, mut edges: [[Place; 2]; 2]) -> bool {
+        edges.sort_by(|[a, b], [c, d]| length(less(*d, *c)).total_cmp(&length(less(*b, *a))));
+        let ([[a, b], other], near) = (edges, NEAR * self.hair);
+        let (along, span) = (less(b, a), length(less(b, a)));
+        let [from, to] = other.map(|end| less(end, a)).map(|[x, y]| x * along[0] + y * along[1]);
+        (from / span).min(span) - (to / span).max(0.0) > near
+            && other.iter().all(|&end| cross(along, less(end, a)).abs() <= near * span)
+    }
+
+    fn is_straight(&self, ring: &[Place], at: usize) -> bool {
+        let [before, after] = [ring.len() - 1, 1].map(|step| ring[(at + step) % ring.len()]);
+        let (first, second) = (less(ring[at], before), less(after, ring[at]));
+        cross(first, second).abs() <= NEAR * self.hair * length(first).max(length(second))
     }
 
     /// The rings round some parts, without the cuts between them.
-    fn outline(&self, cell: &Cell, parts: &[Polygon]) -> Vec<Vec<Place>> {
-        let girth = |part: &Polygon| part.edges().map(|[a, b]| length(less(b, a))).sum::<f64>();
-        let broad = parts.iter().filter(|part| part.integral(|_| 1.0) > self.hair * girth(part));
-        let is_outer = |&[a, b]: &[Place; 2]| {
-            let (along, out) = (less(b, a), self.hair / length(less(b, a)));
-            let beyond =
-                [0.5 * (a[0] + b[0]) + out * along[1], 0.5 * (a[1] + b[1]) - out * along[0]];
-            out < 0.25 && !self.is_on_face(cell, beyond)
-        };
-        let mut edges: Vec<[Place; 2]> = broad.flat_map(Polygon::edges).filter(is_outer).collect();
+    fn outline(&self, parts: &[Polygon]) -> Vec<Vec<Place>> {
+        let broad = parts.iter().filter(|part| part.is_broad(self.hair));
+        let (mut waiting, mut edges) = (Vec::from_iter(broad.flat_map(Polygon::edges)), Vec::new());
+        while let Some([a, b]) = waiting.pop() {
+            match edges.iter().position(|&other| self.overlap([[a, b], other])) {
+                Some(at) => {
+                    let [c, d] = edges.swap_remove(at);
+                    waiting.extend([[a, d], [c, b]]);
+                }
+                None => edges.extend((length(less(a, b)) > self.hair).then_some([a, b])),
+            }
+        }
         let mut rings = Vec::new();
         while let Some([start, mut end]) = edges.pop() {
             let mut ring = vec![start];
@@ -155,13 +167,11 @@ impl Solid<'_> {
                     _ => break,
                 }
             }
-            let turns = |&at: &usize| {
-                let [before, after] =
-                    [ring.len() - 1, 1].map(|step| ring[(at + step) % ring.len()]);
-                cross(less(ring[at], before), less(after, before)).abs()
-                    > self.hair * length(less(after, before))
-            };
-            rings.push((0..ring.len()).filter(turns).map(|at| ring[at]).collect::<Vec<_>>());
+            // One at a time, or a corner that rounding has doubled would go altogether.
+            while let Some(at) = (0..ring.len()).find(|&at| self.is_straight(&ring, at)) {
+                ring.remove(at);
+            }
+            rings.push(ring);
         }
         rings.retain(|ring| ring.len() >= 3);
         rings
@@ -187,7 +197,7 @@ impl Solid<'_> {
                 area,
             }
         };
-        (self.outline(cell, &parts).into_iter().map(face).collect(), volume)
+        (self.outline(&parts).into_iter().map(face).collect(), volume)
     }
 }
 
@@ -200,6 +210,9 @@ pub(super) fn faces(arrangement: &Arrangement, watch: Watch) -> Result<(Vec<Piec
     }
     let frame = [[-1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [-1.0, 1.0]]
         .map(|z: Place| (z.map(|x| x * reach), None));
+    let leak = 1.0 - arrangement.polytope.model.gamma();
+    // Planes are as steep as 1/(1 − γ), which narrows their faces.
+    let hair = (2e-14 * reach).max((1e-11 * reach).max(*resolution) * leak);
     let mut diagrams = Vec::new();
     for (state, sign) in (0..3).flat_map(|state| [(state, -1.0), (state, 1.0)]) {
         let own = &planes[state];
@@ -212,13 +225,12 @@ pub(super) fn faces(arrangement: &Arrangement, watch: Watch) -> Result<(Vec<Piec
             let polygon = rivals.try_fold(Polygon(frame.into()), |polygon, rival| {
                 polygon.clip(lead(&own[plane], &own[rival], sign), Some(rival))
             });
+            // The edges of a cell that has shrunk to a line need not enclose it.
+            let polygon = polygon.filter(|polygon| polygon.is_broad(hair));
             Ok(polygon.map(|polygon| Cell { state, plane, sign, polygon }))
         });
         diagrams.push(cells.into_iter().filter_map(Result::transpose).collect::<Result<Vec<_>>>()?);
     }
-    let leak = 1.0 - arrangement.polytope.model.gamma();
-    // Planes are as steep as 1/(1 − γ), which narrows their faces.
-    let hair = (2e-14 * reach).max((1e-11 * reach).max(*resolution) * leak);
     let solid = Solid { arrangement, diagrams, hair };
     // A state whose actions are all alike flattens the region onto its one plane.
     let flattening = planes.iter().position(|own| own.len() == 1);
