@@ -1,5 +1,6 @@
 """The calculus as Python sees it."""
 
+import contextlib
 from itertools import islice
 from pathlib import Path
 
@@ -102,3 +103,18 @@ def test_a_log_is_compatible_with_the_model_that_made_it():
     log = bellmap.load(Path(__file__).parent.parent / "examples/frozen-lake-log.csv", gamma=0.99)
     assert log.is_compatible(LAKE) and not LAKE.is_compatible(log)
     assert (5, 0, 5) in LAKE.transitions_outside(log)
+
+
+def test_no_constant_hides_in_a_canonical_form_near_discount_1():
+    gamma, state, converged = 1 - 1e-7, np.repeat(np.arange(90), 3), 0
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        following = np.where(rng.random(270) < 0.2, 0, np.minimum(state + 1, 89))
+        weight, potential = 10 ** (-3 * rng.random(270)), 1e3 * rng.normal(size=90)
+        reward = 0.01 * rng.normal(size=270) + gamma * potential[following] - potential[state]
+        table = dict(state=state, action=np.arange(270) % 3, next_state=following, weight=weight)
+        log = bellmap.Model.from_table({**table, "reward": reward}, gamma=gamma, kind="log")
+        with contextlib.suppress(bellmap.NotConverged):
+            assert abs(np.average(log.canonicalize(tol=1e-7).reward, weights=weight)) < 1e-6
+            converged += 1
+    assert converged > 90

@@ -7,7 +7,7 @@ use crate::linalg::{Merged, Sparse};
 use crate::parallel;
 
 /// Nearer to 1 than this, the discount no longer stiffens the modes that bottlenecks allow.
-const NEARLY_ONE: f64 = 0.9995;
+pub const NEARLY_ONE: f64 = 0.9995;
 
 /// The transitions, added up by their two ends.
 pub struct Edges {

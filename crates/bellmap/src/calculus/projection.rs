@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::Weighted;
-use super::laplacian::Laplacian;
+use super::laplacian::{Laplacian, NEARLY_ONE};
 use crate::Result;
 use crate::linalg::{NONE, vector};
 use crate::observer::Watch;
@@ -12,6 +12,9 @@ use crate::observer::Watch;
 const ONE_SOLVE: f64 = 1e-26;
 /// The squared norm that is left is known only to this share of the one that a solve began with.
 const CANCELLATION: f64 = 1e-13;
+
+/// The softest mode is a constant with a little else, and is taken to hold this many times its error.
+const SOFT_MARGIN: f64 = 30.0;
 
 const ROUNDING: f64 = 4.0 * f64::EPSILON;
 /// A reward is taken to have been rounded beside its potential, up to this many times its size.
@@ -102,7 +105,12 @@ impl<'a> Projector<'a> {
             vector::update(&mut step, &potential, |step, earlier| step + earlier);
             (potential, size, norm) = (step, size.max(unit * held.sqrt()), weighted.norm(&reward));
 
-            let left = unit * (remaining + drift * drift * held).sqrt();
+            let mut left = unit * (remaining + drift * drift * held).sqrt();
+            let proven = SOFT_MARGIN * (self.along_constant(&reward) - ROUNDING * size);
+            if proven > left {
+                self.laplacian.core.distrust(unit * unit * remaining / (proven * proven));
+                left = proven;
+            }
             // A round that undoes the last one's drift can be as long as it, and the next still gain.
             setbacks += u32::from(left >= 0.5 * std::mem::replace(&mut error, left));
             let stalled = setbacks > 1 || left.is_nan();
@@ -120,6 +128,19 @@ impl<'a> Projector<'a> {
                 });
             }
         }
+    }
+
+    /// How much of a constant potential's gradient is left in a reward, which its error cannot be
+    /// below. Near discount 1 that mode can hide from conjugate gradients; elsewhere this gives 0.
+    fn along_constant(&self, reward: &[f64]) -> f64 {
+        let weighted = self.weighted;
+        if weighted.gamma <= NEARLY_ONE || weighted.gamma == 1.0 {
+            return 0.0;
+        }
+        let n = weighted.graph.states();
+        let ones = Vec::from_iter((0..=n).map(|at| f64::from(at < n && !weighted.is_pinned(at))));
+        let gradient = weighted.subtract_gradient(vec![0.0; reward.len()].into(), &ones);
+        weighted.coefficient(reward, &gradient).abs() * weighted.norm(&gradient)
     }
 
     /// Whether some potential's gradient is too faint for doubles, so that projections miss it.

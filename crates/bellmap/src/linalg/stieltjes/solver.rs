@@ -44,6 +44,12 @@ impl Solver {
         !self.is_uneven && !self.is_soft
     }
 
+    /// Says that the last estimate was only this share of the squared error, so that there is an
+    /// eigenvalue that much below the least one seen.
+    pub fn distrust(&mut self, share: f64) {
+        self.least = (self.least * share).max(f64::EPSILON * f64::EPSILON);
+    }
+
     pub fn diagonal(&self) -> &[f64] {
         let kept = self.hierarchy.as_ref().map_or(&[][..], |(_, diagonal)| diagonal);
         self.directed.as_ref().map_or(kept, |matrix| &matrix.diagonal)
