@@ -80,6 +80,8 @@ pub struct Fit {
     /// Whether each bound cut anything off.
     pub clipped: [bool; 2],
     potential: Vec<f64>,
+    /// Rows that missed on a sample, and get no weight.
+    suspects: Vec<usize>,
 }
 
 impl Fit {
@@ -95,7 +97,21 @@ impl Fit {
             misfit: f64::INFINITY,
             clipped: [false; 2],
             potential,
+            suspects: Vec::new(),
         }
+    }
+
+    /// A fit on a sample, as the start of one on all rows. Often a single projection then ends it.
+    pub fn widened(&self, sample: &Problem, whole: &Problem) -> Self {
+        let missed = sample.rows.iter().zip(&self.residual).filter(|own| own.1.abs() > self.slack);
+        let place = |row: &Row| whole.rows.partition_point(|own| own.transition < row.transition);
+        let suspects = missed.map(|(row, _)| place(row)).collect();
+        Self { slack: self.slack, suspects, ..Self::new(whole, self.hypothesis, self.parameters) }
+    }
+
+    /// Whether its parameters come from a sample, and it has yet to be measured on all rows.
+    fn is_from_sample(&self) -> bool {
+        self.residual.is_empty() && self.slack > 0.0
     }
 
     fn column(&self, term: Term, row: &Row) -> f64 {
@@ -155,6 +171,10 @@ impl Fit {
             (Term::Bound(0), clip == Clip::Reference),
             (Term::Bound(1), clip == Clip::Reference),
         ];
+        // Either the sample's parameters are right, or some rows must first lose their weight.
+        if self.is_from_sample() {
+            return Ok((Vec::new(), projector.rank() + terms.iter().filter(|term| term.1).count()));
+        }
         // Orthogonal columns, each with its potential and with what it is made of.
         let mut basis: Vec<(Vec<f64>, Vec<f64>, [f64; 5])> = Vec::new();
         let mut steps = [0.0; 5];
@@ -238,8 +258,9 @@ impl Fit {
         setting: &Setting,
         rounds: Option<usize>,
     ) -> Result<Self> {
-        let is_open: Vec<bool> =
-            problem.rows.iter().map(|row| self.censored(row).is_none()).collect();
+        let mut is_open =
+            Vec::from_iter(problem.rows.iter().map(|row| self.censored(row).is_none()));
+        self.suspects.iter().for_each(|&at| is_open[at] = false);
         let mut weights: Vec<f64> = is_open.iter().map(|&is| f64::from(is)).collect();
         let (mut is_robust, mut stalls, mut best) = (false, 0, (f64::INFINITY, usize::MAX));
         let mut steps: Vec<(Term, f64)> = Vec::new();

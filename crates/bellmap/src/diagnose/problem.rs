@@ -38,10 +38,11 @@ impl Problem {
         // A log's dangling rows say nothing, and their potentials can overflow.
         let counts = (graph.kind == Kind::Log).then(|| coverage::constrained(graph));
         let weighted = Weighted::new(graph, model.gamma());
+        let is_pinned = Vec::from_iter((0..graph.states()).map(|state| weighted.is_pinned(state)));
         let row = |(t, from, next): (usize, usize, usize)| Row {
             from: from as u32,
             to: named[t],
-            ends: next == graph.states() || (next != from && weighted.is_pinned(next)),
+            ends: next == graph.states() || (next != from && is_pinned[next]),
             transition: t as u32,
             reference: reference[t],
             candidate: candidate[t],

@@ -3,9 +3,9 @@
 use super::fit::{Clip, Fit, Hypothesis, Parameters, Setting};
 use super::problem::Problem;
 use super::{Cause, Excess};
-use crate::Result;
 use crate::linalg::vector::{self, Extent};
 use crate::model::Graph;
+use crate::{Result, parallel};
 
 /// The residual's transitions that are listed.
 const LISTED: usize = 20;
@@ -13,6 +13,9 @@ const LISTED: usize = 20;
 const SPARE: isize = 2;
 /// Explanations from a sample that are tried on all rows.
 const VERIFIED: usize = 3;
+/// The rows that these causes must explain, more than a corrupted row or two would give them.
+const GAMMA_PRICE: usize = 3;
+const CLIP_PRICE: usize = 2;
 const VARIED: usize = 8;
 const GAMMAS: [f64; 9] = [1.0, 0.999, 0.99, 0.95, 0.9, 0.8, 0.6, 0.3, 0.0];
 
@@ -39,7 +42,7 @@ fn hypotheses() -> impl Iterator<Item = Hypothesis> {
 /// Some rows, as both of their graphs.
 struct Ground<'a> {
     problem: &'a Problem,
-    graphs: [std::cell::OnceCell<Graph>; 2],
+    graphs: [std::sync::OnceLock<Graph>; 2],
     setting: Setting<'a>,
 }
 
@@ -53,21 +56,22 @@ impl<'a> Ground<'a> {
     }
 
     fn fit(&self, hypothesis: Hypothesis, start: Parameters, rounds: Option<usize>) -> Result<Fit> {
-        Fit::new(self.problem, hypothesis, start).refine(
-            self.problem,
-            self.graph(hypothesis.keeps),
-            &self.setting,
-            rounds,
-        )
+        self.refine(Fit::new(self.problem, hypothesis, start), rounds)
+    }
+
+    fn refine(&self, fit: Fit, rounds: Option<usize>) -> Result<Fit> {
+        let graph = self.graph(fit.hypothesis.keeps);
+        fit.refine(self.problem, graph, &self.setting, rounds)
     }
 
     /// The best fit from the two most promising of some starts.
     fn best_fit(&self, hypothesis: Hypothesis, mut starts: Vec<Parameters>) -> Result<Option<Fit>> {
         if starts.len() > 2 {
-            let mut tried = starts
-                .iter()
-                .map(|&start| Ok((self.fit(hypothesis, start, Some(1))?.misfit, start)))
-                .collect::<Result<Vec<_>>>()?;
+            // A job that a thread takes on while it waits must not wait for the graph too.
+            self.graph(hypothesis.keeps);
+            let trial = |start| Ok((self.fit(hypothesis, start, Some(1))?.misfit, start));
+            let mut tried =
+                parallel::map(starts.into_iter(), trial).into_iter().collect::<Result<Vec<_>>>()?;
             tried.sort_by(|a, b| a.0.total_cmp(&b.0));
             starts = tried.into_iter().take(2).map(|(_, start)| start).collect();
         }
@@ -213,32 +217,46 @@ fn seeds(problem: &Problem, plain: &Fit) -> Vec<usize> {
     seeds
 }
 
-/// The fits that explain more than they cost, the best first, and every fit's misfit.
+/// What a search among the hypotheses found.
+#[derive(Default)]
+struct Explanations {
+    /// The fits that explain more than they cost, the best first.
+    found: Vec<(Fit, Vec<Cause>)>,
+    /// The fit with no mistake, if it leaves few rows.
+    faultless: Option<Fit>,
+}
+
 fn explanations(
     ground: &Ground,
     whole: &Problem,
     plain: Parameters,
     share: usize,
-) -> Result<Vec<(Fit, Vec<Cause>)>> {
-    let (mut found, mut misfits) = (Vec::new(), Vec::new());
+) -> Result<Explanations> {
+    let (mut found, mut misfits, mut faultless) = (Vec::new(), Vec::new(), None);
     let (mut unexplained, endings) = (0, ground.problem.endings());
     for hypothesis in hypotheses() {
+        let least_price = GAMMA_PRICE * usize::from(hypothesis.gamma)
+            + CLIP_PRICE * usize::from(hypothesis.clip != Clip::None);
+        if least_price > unexplained {
+            continue;
+        }
         let Some(fit) =
             ground.best_fit(hypothesis, starts(whole, hypothesis, plain, &ground.setting))?
         else {
             continue;
         };
         if hypothesis == Hypothesis::default() {
-            unexplained = ground.baseline(fit.clone(), plain, None)?.outliers;
+            let baseline = ground.baseline(fit.clone(), plain, None)?;
+            unexplained = baseline.outliers;
+            faultless = ground.stands(&baseline, share).then_some(baseline);
         }
         let mut causes = causes_of(&fit, plain.gamma);
         misfits.extend(
             causes.last().filter(|_| causes.len() == 1).map(|cause| (cause.kind(), fit.misfit)),
         );
-        // The rows that a cause must explain, more than a corrupted row or two would give it.
         let price = |cause: &Cause| match cause {
-            Cause::WrongGamma { .. } => 3,
-            Cause::Clipping { .. } => 2,
+            Cause::WrongGamma { .. } => GAMMA_PRICE,
+            Cause::Clipping { .. } => CLIP_PRICE,
             _ if fit.outliers == 0 => 1,
             Cause::TerminalPotential => 1 + endings,
             _ => 2,
@@ -280,7 +298,7 @@ fn explanations(
         0 => (2 * causes.len() - causes.iter().filter(is_linear).count(), 0),
         left => (2 * causes.len() + left, left),
     });
-    Ok(found)
+    Ok(Explanations { found, faultless })
 }
 
 /// The causes, the main one first. `describe` names a transition of the compared part.
@@ -306,16 +324,16 @@ pub fn causes(
     let sample = problem
         .is_worth_sampling()
         .then(|| problem.sample(whole.graph(false), &seeds(problem, &squares)));
-    let found = match &sample {
-        _ if is_empty => Vec::new(),
+    let Explanations { found, faultless } = match &sample {
+        _ if is_empty => Explanations::default(),
         Some(sample) => explanations(&Ground::new(sample, setting), problem, plain, 10)?,
         None => explanations(&whole, problem, plain, 100)?,
     };
     let mut best: Option<(Fit, Vec<Cause>)> = None;
     for (mut fit, mut causes) in found.into_iter().take(if sample.is_some() { VERIFIED } else { 1 })
     {
-        if sample.is_some() {
-            fit = whole.fit(fit.hypothesis, fit.parameters, None)?;
+        if let Some(sample) = &sample {
+            fit = whole.refine(fit.widened(sample, problem), None)?;
             let order: Vec<_> = causes.iter().map(Cause::kind).collect();
             causes = causes_of(&fit, plain.gamma);
             causes.sort_by_key(|cause| order.iter().position(|&kind| kind == cause.kind()));
@@ -334,11 +352,9 @@ pub fn causes(
         causes.extend((fit.outliers > 0).then(|| residual(&fit, fit.outliers)));
         return Ok(causes);
     }
-    let robust = whole.baseline(
-        squares.clone().refine(problem, whole.graph(false), &setting, None)?,
-        plain,
-        None,
-    )?;
+    let widened = faultless.zip(sample).map(|(fit, sample)| fit.widened(&sample, problem));
+    let start = widened.unwrap_or_else(|| squares.clone());
+    let robust = whole.baseline(whole.refine(start, None)?, plain, None)?;
     // Where the misses are not few, a fit that ignores some rows is no nearer to the truth.
     let fit = if robust.outliers <= problem.rows.len() / 3 && vector::is_finite(&robust.residual) {
         robust

@@ -159,6 +159,26 @@ fn a_corrupted_row_is_named_alone_and_beside_a_mistake() {
 }
 
 #[test]
+fn a_faintly_corrupted_row_does_not_hide_a_missing_discount() {
+    let (mut rng, sketch) = (rng(10), Sketch::grid(40, 0.2, 0.95));
+    for row in (500..sketch.rows.len()).step_by(3001) {
+        let (reference, potential) = (noise(&mut rng, sketch.rows.len()), noise(&mut rng, 1600));
+        let shaping = sketch
+            .reward(|row| f64::from(!row.terminal) * potential[row.next] - potential[row.state]);
+        let mut candidate = mixed(&reference, 5.0, &shaping);
+        candidate[row] += 0.05;
+        let causes = diagnose(&sketch, &reference, &candidate).causes;
+        assert!(
+            matches!(
+                causes[..],
+                [Cause::WrongGamma { gamma: 1.0 }, Cause::Residual { count: 1, .. }]
+            ),
+            "{row}: {causes:?}"
+        );
+    }
+}
+
+#[test]
 fn clipping_is_found_when_it_cuts_most_rows() {
     let sketch = Sketch::grid(8, 0.2, 0.99);
     let nearness: Vec<f64> = (0..64).map(|state| f64::from(state / 8 + state % 8)).collect();
