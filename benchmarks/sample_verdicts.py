@@ -28,7 +28,7 @@ def pooled(runs, name):
     ).distance
 
 
-def main(seeds=20, steps=50_000):
+def main(seeds=10, steps=50_000):
     for task in TASKS:
         runs, intervals, counts = [], {name: [] for name in COVERED}, Counter()
         for seed in range(100, 100 + seeds):

@@ -1,12 +1,11 @@
 //! The functions of an observation from which potentials are made, the plainest first.
 //!
 //! They are what people shape with (polynomials, absolute values, lengths and angles), then splines
-//! and random waves for the rest. Any first so many of them are a class of their own.
+//! and random features for the rest. Any first so many of them are a class of their own.
 
-use rand::{RngExt, SeedableRng};
-use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
+use super::random::RandomFeatures;
 use super::steps::Steps;
 use crate::error::reject;
 use crate::linalg::vector;
@@ -17,7 +16,7 @@ pub const WIDEST: usize = 1024;
 const MOST: usize = 1280;
 /// The features that a narrow observation gets, if there are rows enough.
 const USUAL: usize = 640;
-const FEWEST_WAVES: usize = 320;
+const FEWEST_RANDOM: usize = 320;
 const ROWS_EACH: usize = 12;
 const KNOTS: [f64; 5] = [0.5, 0.25, 0.75, 0.05, 0.95];
 
@@ -56,29 +55,31 @@ enum Term {
     Spline(usize, f64, f64),
 }
 
+impl Term {
+    #[inline(always)]
+    fn of(self, x: &[f64], earlier: &[f64]) -> f64 {
+        match self {
+            Self::One => 1.0,
+            Self::Input(input, mean, factor) => (input.of(x) - mean) * factor,
+            Self::Product(a, b) => earlier[a] * earlier[b],
+            Self::Spline(of, knot, side) => (side * (earlier[of] - knot)).max(0.0).powi(2),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Features {
     pub width: usize,
     terms: Vec<Term>,
     /// The terms after the first that are the observation's own numbers.
     linear: usize,
-    /// Each wave's phase, and then its frequency along each of those, in turns.
-    waves: Vec<Vec<f64>>,
+    /// Functions of those.
+    random: RandomFeatures,
     /// A first guess at the potential, on the first features. The last features bend it at `knots`.
     guess: Vec<f64>,
     knots: Vec<f64>,
     /// Whether there were too few rows for even the linear terms.
     pub is_starved: bool,
-}
-
-/// cos 2πx to 1e-7, in a form that vectorises.
-#[inline(always)]
-fn wave(turns: f64) -> f64 {
-    const TAYLOR: [f64; 6] =
-        [-1.0 / 3_628_800.0, 1.0 / 40_320.0, -1.0 / 720.0, 1.0 / 24.0, -0.5, 1.0];
-    let square = (std::f64::consts::PI * (turns - turns.round_ties_even())).powi(2);
-    let half = TAYLOR.iter().fold(1.0 / 479_001_600.0, |sum: f64, &next| sum.mul_add(square, next));
-    (2.0 * half).mul_add(half, -1.0)
 }
 
 impl Features {
@@ -106,6 +107,8 @@ impl Features {
                  pass fewer features of it, such as a network's last layer"
             );
         }
+        let standard = |x: &&[f64]| Vec::from_iter(terms[1..].iter().map(|term| term.of(x, &[])));
+        let standard = Vec::from_iter(sample.iter().map(standard));
         let pairs = (0..width.min(64)).flat_map(|sine| (0..sine).map(move |cosine| (cosine, sine)));
         let is_circle =
             |&(a, b): &(usize, usize)| sample.iter().all(|x| (x[a].hypot(x[b]) - 1.0).abs() < 1e-4);
@@ -148,13 +151,11 @@ impl Features {
                 last = next.into_iter().map(place).collect();
             }
             let sorted = |at: usize| {
-                let Term::Input(input, mean, factor) = terms[at] else { return Vec::new() };
-                let mut values =
-                    Vec::from_iter(sample.iter().map(|x| (input.of(x) - mean) * factor));
+                let mut values = Vec::from_iter(standard.iter().map(|z| z[at]));
                 values.sort_by(f64::total_cmp);
                 values
             };
-            let sorted = Vec::from_iter((1..=linear).map(sorted));
+            let sorted = Vec::from_iter((0..linear).map(sorted));
             for share in KNOTS {
                 let knots = sorted.iter().zip(1..).map(|(values, at)| {
                     Term::Spline(at, values[(share * count) as usize], (share - 0.5).signum())
@@ -162,35 +163,20 @@ impl Features {
                 terms.extend(knots);
             }
         }
-        let wanted = if linear == 0 { 1 } else { (terms.len() + FEWEST_WAVES).clamp(USUAL, MOST) };
+        let wanted = if linear == 0 { 1 } else { (terms.len() + FEWEST_RANDOM).clamp(USUAL, MOST) };
         let wanted = if guess.is_empty() || linear == 0 {
             wanted
         } else {
-            (2 * wanted).min(MOST + FEWEST_WAVES)
+            (2 * wanted).min(MOST + FEWEST_RANDOM)
         };
         let len = wanted.min(rows / ROWS_EACH).max(1);
         terms.truncate(len);
-        let (mut rng, count) = (rand_pcg::Pcg64::seed_from_u64(0), len - terms.len());
-        let mut waves = vec![vec![0.0; count]; 1 + linear.min(len - 1)];
-        #[expect(clippy::needless_range_loop, reason = "`at` is a column, across the rows")]
-        for at in 0..count {
-            // Later waves are finer, and most depend on few of the numbers.
-            let fineness = rng.random_range(0.5..1.5)
-                * (0.6 + 4.0 * at as f64 / (USUAL * linear.min(4)) as f64 * 2.0);
-            let mixed =
-                if at % 4 == 3 { 2 * linear } else { 1 + at % 4 + usize::from(at % 8 != 0) };
-            waves[0][at] = rng.random();
-            for _ in 0..mixed {
-                let frequency =
-                    fineness * rng.sample::<f64, _>(StandardNormal) / (mixed as f64).sqrt();
-                waves[rng.random_range(1..=linear)][at] += frequency / std::f64::consts::TAU;
-            }
-        }
+        let random = RandomFeatures::new(&standard, len - terms.len());
         let mut features = Self {
             width,
             terms,
             linear,
-            waves,
+            random,
             guess: Vec::new(),
             knots: Vec::new(),
             is_starved: len <= linear,
@@ -216,7 +202,12 @@ impl Features {
     }
 
     pub fn len(&self) -> usize {
-        self.terms.len() + self.waves[0].len() + self.knots.len()
+        self.terms.len() + self.random.len() + self.knots.len()
+    }
+
+    /// Where the random features stand.
+    pub fn random(&self) -> std::ops::Range<usize> {
+        self.terms.len()..self.terms.len() + self.random.len()
     }
 
     /// The sizes of three classes, each about twice the last.
@@ -231,25 +222,11 @@ impl Features {
             || {
                 for (x, out) in observations.iter().zip(out.chunks_exact_mut(self.len())) {
                     let (fixed, bends) = out.split_at_mut(self.len() - self.knots.len());
-                    let (plain, waves) = fixed.split_at_mut(self.terms.len());
+                    let (plain, random) = fixed.split_at_mut(self.terms.len());
                     for (at, term) in self.terms.iter().enumerate() {
-                        plain[at] = match *term {
-                            Term::One => 1.0,
-                            Term::Input(input, mean, factor) => (input.of(x) - mean) * factor,
-                            Term::Product(a, b) => plain[a] * plain[b],
-                            Term::Spline(of, knot, side) => {
-                                (side * (plain[of] - knot)).max(0.0).powi(2)
-                            }
-                        };
+                        plain[at] = term.of(x, plain);
                     }
-                    waves.fill(0.0);
-                    for (frequencies, &z) in self.waves.iter().zip(&*plain) {
-                        waves
-                            .iter_mut()
-                            .zip(frequencies)
-                            .for_each(|(sum, frequency)| *sum = frequency.mul_add(z, *sum));
-                    }
-                    waves.iter_mut().for_each(|turns| *turns = wave(*turns));
+                    self.random.evaluate(&plain[1..=self.linear.min(plain.len() - 1)], random);
                     let guess = vector::dot_here(&fixed[..self.guess.len()], &self.guess);
                     bends
                         .iter_mut()

@@ -12,6 +12,10 @@ use crate::parallel;
 
 const GAMMAS: [f64; 9] = [0.0, 0.5, 0.8, 0.9, 0.95, 0.99, 1.0, 1.02, 1.25];
 
+/// A ridge on the random features. Without it they cancel in huge terms, which go wild on an
+/// observation beyond those that were fitted.
+const TAMING: f64 = 1e-6;
+
 /// A mistake other than the discount and the sign.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Slip {
@@ -55,13 +59,14 @@ struct Factor {
 }
 
 impl Factor {
-    fn new(mut gram: Mat<f64>) -> Self {
+    fn new(mut gram: Mat<f64>, plan: &Plan) -> Self {
         let len = gram.nrows() - REWARDS;
         let products = std::array::from_fn(|a| {
             std::array::from_fn(|b| gram[(len + a.max(b), len + a.min(b))])
         });
         let mut rewards = gram.submatrix(len, 0, REWARDS, len).transpose().to_owned();
         let floor = 1e-6 * products[2][2].max(1.0);
+        plan.features.random().for_each(|at| gram[(at, at)] *= 1.0 + TAMING);
         // The features are nearly dependent. The ridge is the least that rounding allows, and grows
         // until it does.
         let mut ridge = 1e-10;
@@ -126,8 +131,10 @@ impl Factor {
 fn other_gamma(moments: &Moments, plan: &Plan) -> Option<f64> {
     let len = plan.features.len();
     let misfit = |gamma: f64| {
-        let factor =
-            Factor::new(moments.gram(plan, len, |class| (class == Class::Inner).then_some(gamma)));
+        let factor = Factor::new(
+            moments.gram(plan, len, |class| (class == Class::Inner).then_some(gamma)),
+            plan,
+        );
         let mix = factor.best_mix(len, true);
         (gamma, factor.left(len, mix, mix).max(0.0) + 1e-12 * factor.products[1][1])
     };
@@ -174,6 +181,7 @@ fn other_gamma(moments: &Moments, plan: &Plan) -> Option<f64> {
 pub fn canonical(moments: &Moments, plan: &Plan) -> Vec<Fit> {
     let factor = Factor::new(
         moments.gram(plan, plan.features.len(), |class| Slip::None.discount(class, plan.gamma)),
+        plan,
     );
     let fit = |(level, len): (usize, usize), mix| Fit {
         slip: Slip::None,
@@ -201,6 +209,7 @@ pub fn explanations(moments: &Moments, plan: &Plan) -> Vec<Fit> {
         |(gamma, slip)| {
             let factor = Factor::new(
                 moments.gram(plan, plan.features.len(), |class| slip.discount(class, gamma)),
+                plan,
             );
             let fit = |slip: Slip, level: usize| {
                 let len = plan.features.levels()[level];

@@ -11,6 +11,7 @@ mod fits;
 mod functions;
 mod judge;
 mod moments;
+mod random;
 mod score;
 mod steps;
 mod survey;

@@ -13,6 +13,7 @@ use crate::{Result, parallel};
 const LISTED: usize = 10;
 /// The most steps that are summed to see whether a residual cancels along episodes.
 const WINDOW: usize = 100;
+const FEWEST_WINDOWS: f64 = 8.0;
 
 /// The fits that are scored. `forms` has the reference's and the candidate's in turn, by level.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,9 +57,9 @@ pub struct Outlier {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Residual {
     pub worst: Vec<Outlier>,
-    /// Over windows of an episode: their number, the sums of the discounted return and of its
-    /// square, and what that square would be if steps were independent.
-    windows: [f64; 4],
+    /// Over windows of two steps or more: their number, the sums of the discounted return and of its
+    /// square, what that square would be if steps were independent, and their steps.
+    windows: [f64; 5],
 }
 
 impl Residual {
@@ -69,9 +70,12 @@ impl Residual {
     }
 
     /// About 1 for independent steps. Shaping that the features miss cancels, and comes nearer to 0.
+    /// Where too few rows chain to tell, it is 1.
     pub fn persistence(&self) -> f64 {
-        let [count, sum, squares, independent] = self.windows;
-        (squares - sum * sum / count) / independent
+        let [count, sum, squares, independent, steps] = self.windows;
+        // A window's two ends have nothing to cancel against.
+        let (share, ends) = ((squares - sum * sum / count) / independent, count / steps);
+        if count < FEWEST_WINDOWS { 1.0 } else { ((share - ends) / (1.0 - ends)).max(0.0) }
     }
 }
 
@@ -171,11 +175,14 @@ impl Scores {
                     *sums = [sums[0] + discount * excess, sums[1] + (discount * excess).powi(2)];
                     if is_over {
                         let [sum, independent] = std::mem::take(sums);
-                        residual
-                            .windows
-                            .iter_mut()
-                            .zip([1.0, sum, sum * sum, independent])
-                            .for_each(|(own, more)| *own += more);
+                        let terms = [1.0, sum, sum * sum, independent, taken as f64];
+                        if taken > 1 {
+                            residual
+                                .windows
+                                .iter_mut()
+                                .zip(terms)
+                                .for_each(|(own, more)| *own += more);
+                        }
                     }
                 }
                 (taken, discount) = if is_over { (0, 1.0) } else { (taken, discount * plan.gamma) };

@@ -208,6 +208,43 @@ fn what_the_data_cannot_show_is_undecided() {
 }
 
 #[test]
+fn shuffled_rows_are_chained_again_before_a_difference_is_believed() {
+    let log = Log::new(3000, 11);
+    let mut order = Vec::from_iter(0..log.reward.len());
+    order.sort_by_key(|row| row * 7919 % 3001);
+    let shuffled = |all: &[f64], width: usize| {
+        Vec::from_iter(order.iter().flat_map(|row| &all[row * width..][..width]).copied())
+    };
+    let verdict = |change: &dyn Fn(usize) -> f64| {
+        let mut steps = Steps {
+            width: 2,
+            observations: &shuffled(&log.here, 2),
+            next_observations: &shuffled(&log.there, 2),
+            reference: &shuffled(&log.reward, 1),
+            candidate: &Vec::from_iter(order.iter().map(|&row| log.reward[row] + change(row))),
+            ..Steps::default()
+        };
+        compare_samples(&mut steps, GAMMA, None, &Silent).unwrap().verdict
+    };
+    let rough = |all: &[f64], row: usize| (90.0 * all[2 * row] * all[2 * row + 1]).sin();
+    let shaping = |row| GAMMA * rough(&log.there, row) - rough(&log.here, row);
+    assert_eq!(verdict(&shaping), Verdict::Undecided);
+    assert_eq!(verdict(&|row| log.push[row].powi(2)), Verdict::NotEquivalent);
+}
+
+#[test]
+fn the_distance_to_a_goal_anywhere_is_a_potential() {
+    let log = Log::new(10_000, 12);
+    let nearness = |all: &[f64], row: usize| -(all[2 * row] - 0.6).hypot(all[2 * row + 1] + 0.3);
+    let shaped = |row: usize| {
+        log.reward[row] + GAMMA * f64::from(!log.terminal[row]) * nearness(&log.there, row)
+            - nearness(&log.here, row)
+    };
+    let result = log.compare(&Vec::from_iter((0..log.reward.len()).map(shaped))).unwrap();
+    assert_eq!(result.verdict, Verdict::Indistinguishable, "{result}");
+}
+
+#[test]
 fn parts_merge_to_the_answer_of_the_whole() {
     let log = Log::new(3000, 8);
     let candidate =
