@@ -6,11 +6,11 @@ use string_interner::{StringInterner, Symbol};
 
 /// Distinct words, numbered in order of appearance.
 #[derive(Clone, Debug)]
-pub(super) struct Words(StringInterner<StringBackend<SymbolU32>, rustc_hash::FxBuildHasher>);
+pub(super) struct Words(Box<StringInterner<StringBackend<SymbolU32>, rustc_hash::FxBuildHasher>>);
 
 impl Default for Words {
     fn default() -> Self {
-        Self(StringInterner::new())
+        Self(Box::new(StringInterner::new()))
     }
 }
 

@@ -38,7 +38,8 @@ fn cosine(turns: f64) -> f64 {
 fn wave(at: usize, width: usize, rng: &mut Pcg64) -> Vec<f64> {
     let fineness =
         rng.random_range(0.5..1.5) * (0.6 + at as f64 / (REFINEMENT * width.min(4) as f64));
-    let mixed = if at % 4 == 3 { 2 * width } else { 1 + at % 4 + usize::from(at % 8 != 0) };
+    let mixed =
+        if at % 4 == 3 { 2 * width } else { 1 + at % 4 + usize::from(!at.is_multiple_of(8)) };
     let mut own = vec![0.0; 1 + width];
     own[0] = rng.random();
     for _ in 0..mixed {
