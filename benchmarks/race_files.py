@@ -1,4 +1,4 @@
-"""Time `bellmap solve` from file to answer, beside pyarrow and QuantEcon: python race_files.py
+"""Time `bellmap solve` from a file, beside pyarrow and QuantEcon: python race_files.py [TABLE]...
 
 Each is a whole process, at its best of three. The peer's own clock leaves out its imports and
 Numba's compilation, and the ratio is to that clock.
@@ -25,7 +25,7 @@ TABLES = {
     "garnet": lambda: table_of(families.garnet(500_000, 4, 5)),
     "grid": lambda: table_of(families.grid(914, gamma=GAMMA)),
     "forest": lambda: table_of(families.forest(3_333_334, gamma=GAMMA)),
-    "shuffled": lambda: TABLES["garnet"]().take(np.random.default_rng(0).permutation(10**7)),
+    "shuffled": lambda: shuffled(TABLES["garnet"]()),
     "named": lambda: named(TABLES["garnet"]()),
 }
 
@@ -35,6 +35,10 @@ def table_of(problem):
     state, action = np.divmod(P.row, actions)
     columns = state, action, P.col, P.data, problem.R.ravel()[P.row]
     return pa.table(columns, names=["state", "action", "next_state", "probability", "reward"])
+
+
+def shuffled(table):
+    return table.take(np.random.default_rng(0).permutation(len(table)))
 
 
 def named(table):
@@ -76,7 +80,7 @@ def peer(path):
 def race(program, name, path, rows):
     runs = [run_program(program, "solve", path, "--gamma", str(GAMMA)) for _ in range(3)]
     printed, seconds, megabytes = min(runs, key=lambda run: run[1])
-    runs = [run_program(sys.executable, __file__, path) for _ in range(3)]
+    runs = [run_program(sys.executable, __file__, "--peer", path) for _ in range(3)]
     value, theirs = min((list(map(float, run[0].split())) for run in runs), key=lambda run: run[1])
     first = next(
         line.split() for line in printed.splitlines() if line.startswith(("  0 ", "  s0 "))
@@ -90,14 +94,14 @@ def race(program, name, path, rows):
     )
 
 
-def main():
+def main(names):
     program = native_program()
     small = "solve", ROOT / "examples/frozen-lake.csv", "--gamma", "0.99"
     seconds = statistics.median(run_program(program, *small)[1] for _ in range(21))
     print(f"a small file: {1000 * seconds:.1f} ms")
     with tempfile.TemporaryDirectory() as folder:
-        for name, make in TABLES.items():
-            table = make()
+        for name in names or TABLES:
+            table = TABLES[name]()
             pyarrow.csv.write_csv(table, text := Path(folder, "model.csv"))
             pyarrow.parquet.write_table(table, packed := Path(folder, "model.parquet"))
             for path in text, packed:
@@ -105,4 +109,4 @@ def main():
 
 
 if __name__ == "__main__":
-    peer(sys.argv[1]) if sys.argv[1:] else main()
+    peer(sys.argv[2]) if sys.argv[1:2] == ["--peer"] else main(sys.argv[1:])

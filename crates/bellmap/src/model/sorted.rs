@@ -47,10 +47,13 @@ impl Sorted {
         let mut offsets = vec![0; states + 1];
         rows.state.iter().for_each(|&state| offsets[state as usize + 1] += 1);
         accumulate(&mut offsets);
-        let (mut free, mut order) = (offsets.clone(), vec![0; rows.len()]);
-        for (row, &state) in rows.state.iter().enumerate() {
-            order[free[state as usize] as usize] = row as u32;
-            free[state as usize] += 1;
+        let mut order = parallel::tabulate(rows.len(), rows.len(), |row| row as u32);
+        if !rows.state.is_sorted() {
+            let mut free = offsets.clone();
+            for (row, &state) in rows.state.iter().enumerate() {
+                order[free[state as usize] as usize] = row as u32;
+                free[state as usize] += 1;
+            }
         }
         let (mut successors, mut opens) = (vec![0; rows.len()], vec![Opens::Pair; rows.len()]);
         let blocks = Blocks::new(states, rows.len());
@@ -119,7 +122,7 @@ impl Sorted {
         let (mut values, mut done) = (masses(kind), 0);
         let mut weight = (!stated || rows.weight.is_some()).then(|| masses(Kind::Log));
         let (mut first_pair, mut action, mut offsets) = (vec![0; states + 1], Vec::new(), vec![0]);
-        let mut transition = vec![NONE; order.len()];
+        let mut transition = parallel::tabulate(order.len(), order.len(), |_| NONE);
         for pair in runs(&opens, 0..order.len(), Opens::Pair) {
             let first = || order[pair.clone()].iter().min().map_or(0, |&row| row as usize);
             let own = values[pair.clone()].iter().copied();
@@ -128,15 +131,22 @@ impl Sorted {
                 false => vector::compensated_sum(own),
             };
             for alike in runs(&opens, pair.clone(), Opens::Transition) {
-                let counted = || alike.clone().filter(|&at| values[at] > 0.0);
-                let Some(at) = counted().next() else { continue };
-                let number = done as u32 | if alike.len() > 1 { SHARED } else { 0 };
-                counted().for_each(|at| transition[order[at] as usize] = number);
-                if let Some(weight) = &mut weight {
-                    weight[done] = counted().map(|at| weight[at]).sum();
+                let at = alike.start;
+                if alike.len() > 1 {
+                    let counted = || alike.clone().filter(|&at| values[at] > 0.0);
+                    counted().for_each(|at| transition[order[at] as usize] = done as u32 | SHARED);
+                    if let Some(weight) = &mut weight {
+                        weight[at] = counted().map(|at| weight[at]).sum();
+                    }
+                    values[at] = vector::compensated_sum(values[alike].iter().copied());
+                } else if values[at] > 0.0 {
+                    transition[order[at] as usize] = done as u32;
                 }
-                successors[done] = successors[at];
-                values[done] = vector::compensated_sum(values[alike].iter().copied()) / divisor;
+                if values[at] == 0.0 {
+                    continue;
+                }
+                (successors[done], values[done]) = (successors[at], values[at] / divisor);
+                weight.iter_mut().for_each(|weight| weight[done] = weight[at]);
                 done += 1;
             }
             if offsets.last() != Some(&(done as u32)) {
