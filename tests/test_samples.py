@@ -51,7 +51,8 @@ def test_scale_order_and_labels_do_not_matter(log):
     changed = (own[by_step] for own in (1e6 * here + 1e9, 1e6 * there + 1e9, *rewards))
     other = bellmap.compare_samples(*changed, gamma=GAMMA, episode=log[1][by_step].astype(str))
     assert plain.verdict == other.verdict == "not_equivalent"
-    assert other.distance == pytest.approx(plain.distance, rel=0.03)
+    # Another order draws other features, so the distances agree only to their stated uncertainty.
+    assert plain.interval[0] < other.distance < plain.interval[1] < 1.5 * plain.interval[0]
 
 
 def test_own_features_hold_a_potential_that_the_default_misses(log):
