@@ -121,6 +121,11 @@ def test_a_folder_of_parquet_files_is_one_table(tmp_path):
         bellmap.load(parts, gamma=0.9)
 
 
+def test_a_state_named_as_a_comment_begins_keeps_its_rows_between_blanks(tmp_path):
+    KILN.replace({"hot": "#"}).to_csv(path := tmp_path / "a.txt", sep=" ", index=False)
+    np.testing.assert_allclose(bellmap.load(path, gamma=0.9).solve().values, VALUES)
+
+
 def test_what_an_archive_leaves_open_is_never_guessed(tmp_path):
     np.savez(path := tmp_path / "a.npz", P=P[:, :2], R=R[:, :2], gamma=0.9)
     with pytest.raises(ValueError, match="layout"):

@@ -216,7 +216,9 @@ impl Rows {
             false => rows.add_plain(text, dialect, lines.start)?,
         };
         dialect.records(&text[done..], line, |record, line, _| {
-            let is_comment = dialect.is_spaced() && &record[0] == b"#";
+            // With a cell for each heading, `#` is a label, as of a wall in a grid.
+            let is_comment =
+                dialect.is_spaced() && &record[0] == b"#" && record.len() != headings.len();
             if !is_comment {
                 rows.add(record.iter().map(Cell::Other), line)?;
             }
