@@ -13,7 +13,7 @@ const ONE_SOLVE: f64 = 1e-26;
 /// The squared norm that is left is known only to this share of the one that a solve began with.
 const CANCELLATION: f64 = 1e-13;
 
-/// The softest mode is a constant with a little else, and is taken to hold this many times its error.
+/// The error in the softest mode is taken to be up to this many times what a constant shows of it.
 const SOFT_MARGIN: f64 = 30.0;
 
 const ROUNDING: f64 = 4.0 * f64::EPSILON;
@@ -106,10 +106,10 @@ impl<'a> Projector<'a> {
             (potential, size, norm) = (step, size.max(unit * held.sqrt()), weighted.norm(&reward));
 
             let mut left = unit * (remaining + drift * drift * held).sqrt();
-            let proven = SOFT_MARGIN * (self.along_constant(&reward) - ROUNDING * size);
-            if proven > left {
-                self.laplacian.core.distrust(unit * unit * remaining / (proven * proven));
-                left = proven;
+            let hidden = SOFT_MARGIN * (self.along_constant(&reward) - ROUNDING * size);
+            if hidden > left {
+                self.laplacian.core.distrust(unit * unit * remaining / (hidden * hidden));
+                left = hidden;
             }
             // A round that undoes the last one's drift can be as long as it, and the next still gain.
             setbacks += u32::from(left >= 0.5 * std::mem::replace(&mut error, left));
